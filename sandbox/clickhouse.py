@@ -1,0 +1,96 @@
+"""Starts ClickHouse's own engine inside this process and installs the functions in it."""
+
+import json
+import os
+import re
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from chdb import session
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")) / "release"
+BINARY = Path(os.environ.get("EVM_DECODE_BINARY", BUILD / "evm-decode"))
+
+# Quoted text and comments are matched whole, so that a semicolon inside them ends nothing.
+_STATEMENT = re.compile(r"(?:'(?:\\.|[^'\\])*'|`(?:\\.|[^`\\])*`|--[^\n]*|[^;])+", re.DOTALL)
+
+
+def evm_decode(*args: object) -> str:
+    """Runs the program and returns what it printed."""
+    command = [str(arg) for arg in (BINARY, *args)]
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def install(udfs: Path, wire: str) -> None:
+    evm_decode("install", "--config-dir", udfs, "--scripts-dir", udfs, "--wire", wire)
+
+
+def statements(script: str) -> Iterator[str]:
+    for statement in _STATEMENT.findall(script):
+        if re.sub(r"--[^\n]*", "", statement).strip():
+            yield statement
+
+
+def literal(value: object) -> str:
+    """A Python value as SQL."""
+    if value is None:
+        return "NULL"
+    if isinstance(value, bytes):
+        return f"unhex('{value.hex()}')"
+    if isinstance(value, list):
+        return f"[{', '.join(map(literal, value))}]"
+    if isinstance(value, int):
+        return str(value)
+    return "'" + str(value).replace("\\", "\\\\").replace("'", "\\'") + "'"
+
+
+def udf_processes(udfs: Path) -> Iterator[tuple[int, str]]:
+    """The id and the arguments of each running program from this folder. Linux only."""
+    for process in Path("/proc").glob("[0-9]*"):
+        try:
+            command = (process / "cmdline").read_text(errors="replace").replace("\0", " ")
+        except OSError:
+            continue
+        if command.startswith(f"{udfs}/"):
+            yield int(process.name), command.partition(" ")[2]
+
+
+def peak_megabytes(pid: int) -> float:
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(status.split("VmHWM:")[1].split()[0]) / 1024
+
+
+class ClickHouse:
+    """A process can hold only one at a time."""
+
+    def __init__(self, folder: Path, wire: str = "arrow") -> None:
+        self.wire = wire
+        self.udfs = folder / "udfs"
+        self.address = f"{folder / 'data'}?udf_path={self.udfs}"
+        install(self.udfs, wire)
+        self._session = session.Session(self.address)
+        self.run(evm_decode("sql", "functions"))
+
+    def close(self) -> None:
+        self._session.close()
+
+    def run(self, script: str) -> None:
+        for statement in statements(script):
+            self.text(statement)
+
+    def text(self, query: str, output_format: str = "TSV") -> str:
+        result = self._session.query(query, output_format)
+        return "" if result is None else str(result.bytes().decode(errors="replace"))
+
+    def rows(self, query: str) -> list[list[Any]]:
+        """Integers of any width come back as `int`."""
+        self.text("SET output_format_json_quote_64bit_integers = 0")
+        lines = self.text(query, "JSONCompactEachRow").split("\n")
+        return [json.loads(line) for line in lines if line]
+
+    def value(self, query: str) -> Any:
+        [[value]] = self.rows(query)
+        return value

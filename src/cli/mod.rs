@@ -1,0 +1,51 @@
+//! The command line: one thin module for each command.
+
+mod install;
+mod serve;
+mod sql;
+
+use std::io;
+use std::process::ExitCode;
+
+use clap::Parser;
+
+const EXAMPLES: &str = "\
+Get started on a ClickHouse server:
+  sudo evm-decode install
+  evm-decode sql functions | clickhouse client
+Then, in SQL:
+  SELECT evm_decode_log([topic0, topic1, topic2, topic3], data,
+    'event Transfer(address indexed from, address indexed to, uint256 value)') FROM logs";
+
+/// Decode Ethereum logs, calls, return data and reverts inside ClickHouse
+#[derive(Parser)]
+#[command(name = "evm-decode", version, after_help = EXAMPLES)]
+enum Command {
+    /// Put this program and its configuration where ClickHouse looks for them
+    Install(install::Args),
+    /// Print SQL to pipe into `clickhouse client`
+    #[command(subcommand)]
+    Sql(sql::Command),
+    /// Answer ClickHouse on standard input and output; ClickHouse starts this itself
+    Serve(serve::Args),
+}
+
+pub fn run() -> ExitCode {
+    let result = match Command::parse() {
+        Command::Install(args) => install::run(&args),
+        Command::Sql(command) => sql::run(&command),
+        Command::Serve(args) => serve::run(&args),
+    };
+    match result {
+        Err(error) if !is_closed_pipe(&error) => {
+            eprintln!("evm-decode: {error:#}");
+            ExitCode::FAILURE
+        }
+        _ => ExitCode::SUCCESS,
+    }
+}
+
+/// Whoever read our output has all that they wanted.
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+}

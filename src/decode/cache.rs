@@ -1,0 +1,88 @@
+//! What was made from each ABI text, within a bound in bytes.
+
+use indexmap::IndexMap;
+
+use super::layout::ALLOCATION_OVERHEAD;
+
+pub(super) trait Weigh {
+    fn heap_bytes(&self) -> usize;
+}
+
+/// Keyed on the whole text. When full it evicts at random: with more ABIs in turn than fit,
+/// that keeps most look-ups as hits, where evicting the oldest would make every one a miss.
+pub(super) struct Cache<T> {
+    entries: IndexMap<Box<[u8]>, T, foldhash::fast::RandomState>,
+    previous: usize,
+    bytes: usize,
+    max_bytes: usize,
+    random: fastrand::Rng,
+}
+
+impl<T: Weigh> Cache<T> {
+    pub fn new(max_bytes: usize) -> Self {
+        let random = fastrand::Rng::with_seed(0);
+        Self { entries: IndexMap::default(), previous: 0, bytes: 0, max_bytes, random }
+    }
+
+    #[inline]
+    pub fn get_or_make(&mut self, text: &[u8], make: impl FnOnce() -> T) -> &T {
+        if self.entries.get_index(self.previous).is_none_or(|(key, _)| **key != *text) {
+            self.previous = match self.entries.get_index_of(text) {
+                Some(index) => index,
+                None => self.insert(text, make()),
+            };
+        }
+        &self.entries[self.previous]
+    }
+
+    /// A value heavier than the bound is kept alone, so that a run of its rows compiles once.
+    #[cold]
+    fn insert(&mut self, text: &[u8], value: T) -> usize {
+        self.bytes += Self::weight(text, &value);
+        while self.bytes > self.max_bytes && !self.entries.is_empty() {
+            let victim = self.random.usize(..self.entries.len());
+            let (text, value) = self.entries.swap_remove_index(victim).expect("in range");
+            self.bytes -= Self::weight(&text, &value);
+        }
+        self.entries.insert_full(text.into(), value).0
+    }
+
+    fn weight(text: &[u8], value: &T) -> usize {
+        // The map's tables can be half empty.
+        let slot = 2 * (size_of::<(Box<[u8]>, T)>() + 2 * size_of::<usize>());
+        slot + text.len() + ALLOCATION_OVERHEAD + value.heap_bytes()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    impl Weigh for usize {
+        fn heap_bytes(&self) -> usize {
+            1000
+        }
+    }
+
+    #[test]
+    fn stays_in_its_bound_and_never_mixes_up_texts() {
+        let mut cache = Cache::new(100_000);
+        for n in (0..5000).chain(0..5000) {
+            assert_eq!(*cache.get_or_make(n.to_string().as_bytes(), || n), n);
+            assert!(cache.entries.len() < 100);
+        }
+    }
+
+    #[test]
+    fn interleaved_texts_are_made_once() {
+        let mut cache = Cache::new(100_000);
+        let mut made = 0;
+        for n in 0..1000 {
+            cache.get_or_make(&[n as u8 % 10], || {
+                made += 1;
+                n
+            });
+        }
+        assert_eq!(made, 10);
+    }
+}

@@ -1,0 +1,114 @@
+//! The buffers that decoded text is appended to.
+
+/// Strings laid end to end. The last one is open until `finish` is called.
+#[derive(Clone, Debug)]
+pub struct Texts {
+    /// Initialised past `len`, so that a value can be written in place without `unsafe`.
+    bytes: Vec<u8>,
+    len: usize,
+    /// Starts with 0. Callers drain a column long before it holds 2 GiB.
+    offsets: Vec<i32>,
+}
+
+impl Default for Texts {
+    fn default() -> Self {
+        Self { bytes: Vec::new(), len: 0, offsets: vec![0] }
+    }
+}
+
+impl Texts {
+    pub fn count(&self) -> usize {
+        self.offsets.len() - 1
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes[..self.len]
+    }
+
+    pub fn byte_len(&self) -> usize {
+        self.len
+    }
+
+    pub fn offsets(&self) -> &[i32] {
+        &self.offsets
+    }
+
+    pub fn get(&self, index: usize) -> &[u8] {
+        &self.bytes[self.offsets[index] as usize..self.offsets[index + 1] as usize]
+    }
+
+    pub fn heap_bytes(&self) -> usize {
+        self.bytes.capacity() + 4 * self.offsets.capacity()
+    }
+
+    /// At least `len` bytes to write into; `advance` then keeps those that were used.
+    #[inline(always)]
+    pub fn spare(&mut self, len: usize) -> &mut [u8] {
+        if self.bytes.len() - self.len < len {
+            self.grow(len);
+        }
+        &mut self.bytes[self.len..self.len + len]
+    }
+
+    #[inline(always)]
+    pub fn advance(&mut self, len: usize) {
+        self.len += len;
+    }
+
+    #[cold]
+    fn grow(&mut self, len: usize) {
+        self.bytes.resize(self.len + len + self.len / 4, 0);
+    }
+
+    #[inline(always)]
+    pub fn write(&mut self, text: &[u8]) {
+        self.spare(text.len()).copy_from_slice(text);
+        self.len += text.len();
+    }
+
+    #[inline(always)]
+    pub fn finish(&mut self) {
+        self.offsets.push(self.len as i32);
+    }
+
+    #[inline]
+    pub fn push(&mut self, text: &[u8]) {
+        self.write(text);
+        self.finish();
+    }
+
+    #[inline(always)]
+    pub fn append(&mut self, other: &Self) {
+        let base = self.len as i32;
+        self.write(other.bytes());
+        self.offsets.extend(other.offsets[1..].iter().map(|offset| base + offset));
+    }
+
+    /// Keeps the first `count` strings.
+    #[inline]
+    pub fn truncate(&mut self, count: usize) {
+        self.offsets.truncate(count + 1);
+        self.len = self.offsets[count] as usize;
+    }
+}
+
+impl std::fmt::Write for Texts {
+    fn write_str(&mut self, text: &str) -> std::fmt::Result {
+        self.write(text.as_bytes());
+        Ok(())
+    }
+}
+
+/// The keys and values of many rows. Where a row ends is the caller's to record.
+#[derive(Clone, Debug, Default)]
+pub struct Params {
+    pub keys: Texts,
+    pub values: Texts,
+}
+
+impl Params {
+    pub fn truncate(&mut self, count: usize) {
+        self.keys.truncate(count);
+        self.values.truncate(count);
+    }
+}

@@ -1,0 +1,130 @@
+//! Cuts an ABI into excerpts: short ABIs on which a row decodes, or fails, as on the whole.
+//!
+//! ClickHouse copies an argument for every row, so SQL sends each row only its excerpt.
+//! An excerpt is plain ABI text, and so processes need share no state and no version.
+
+use alloy_primitives::hex;
+use indexmap::IndexMap;
+
+use super::cache::{Cache, Weigh};
+use super::{CACHE_BYTES, Texts};
+use crate::abi::{Abi, Kind};
+
+/// An entry that matches no row, to tell "no such entry" from "no ABI".
+const PLACEHOLDER: &str = r#""fallback()""#;
+
+/// Spare buckets keep rows from being sent entries that they do not need.
+const BUCKETS_PER_SELECTOR: usize = 16;
+
+/// The bound on what an index spends on repeating the entries that every bucket needs.
+const MAX_REPEATED_BYTES: usize = 1 << 20;
+
+/// The entries of one kind, as JSON values.
+pub struct Excerpts {
+    by_selector: IndexMap<Vec<u8>, Vec<String>>,
+    /// What a row needs when no entry has its selector.
+    fallback: Vec<String>,
+    has_entries: bool,
+}
+
+impl Excerpts {
+    pub fn new(abi: &[u8], kind: Kind) -> Self {
+        let abi = Abi::parse(abi);
+        let mut by_selector = IndexMap::<_, Vec<_>>::new();
+        let mut fallback = Vec::new();
+        for entry in abi.of_kind(kind) {
+            let list = match entry.anonymous {
+                true => &mut fallback,
+                false => by_selector.entry(entry.selector()).or_default(),
+            };
+            list.push(entry.to_compact_json());
+        }
+        fallback.extend(abi.main_problem().map(|problem| problem.to_fragment()));
+        Self { by_selector, fallback, has_entries: !abi.entries.is_empty() }
+    }
+
+    /// Each selector with its excerpt, and then the empty selector with that for all other rows.
+    pub fn by_selector(&self) -> impl Iterator<Item = (&[u8], String)> {
+        let named = self.by_selector.iter();
+        let named = named.map(|(selector, list)| (&selector[..], format!("[{}]", list.join(","))));
+        named.chain([(&[][..], self.with_fallback(Vec::new()))])
+    }
+
+    /// A hash table of excerpts: a row's is at `bucket_key(topic0 or calldata) % count`.
+    fn index(&self) -> Texts {
+        let mut everywhere = Vec::new();
+        let mut keyed = Vec::new();
+        for (selector, list) in &self.by_selector {
+            let entries = list.iter().map(String::as_str);
+            // The key of such raw calldata runs past the selector, into the arguments.
+            if selector.len() == 4 && seems_prefixed(folded_start(selector)) {
+                everywhere.extend(entries);
+            } else {
+                keyed.push((
+                    [bucket_key(selector), bucket_key(hex::encode(selector).as_bytes())],
+                    list,
+                ));
+            }
+        }
+        let repeated = self.with_fallback(everywhere.clone()).len();
+        let count = (BUCKETS_PER_SELECTOR * keyed.len()).min(MAX_REPEATED_BYTES / repeated) | 1;
+        let mut buckets = vec![everywhere; count];
+        for (keys, list) in keyed {
+            let [raw, hex] = keys.map(|key| key as usize % count);
+            for bucket in [raw].into_iter().chain((hex != raw).then_some(hex)) {
+                buckets[bucket].extend(list.iter().map(String::as_str));
+            }
+        }
+        let mut index = Texts::default();
+        buckets.into_iter().for_each(|entries| index.push(self.with_fallback(entries).as_bytes()));
+        index
+    }
+
+    fn with_fallback<'a>(&'a self, mut entries: Vec<&'a str>) -> String {
+        let has_anonymous = self.fallback.first().is_some_and(|first| first.starts_with('"'));
+        if entries.is_empty() && self.has_entries && !has_anonymous {
+            entries.push(PLACEHOLDER);
+        }
+        entries.extend(self.fallback.iter().map(String::as_str));
+        format!("[{}]", entries.join(","))
+    }
+}
+
+/// Four bytes after any `0x`, with letter case folded. `_evm_bucket_key` in
+/// `sql/functions.sql` is the same function, and stored views hold a copy: it cannot change.
+fn bucket_key(text: &[u8]) -> u32 {
+    let start = folded_start(text);
+    (if seems_prefixed(start) { start >> 16 } else { start }) as u32
+}
+
+fn folded_start(text: &[u8]) -> u64 {
+    u64::from_le_bytes(std::array::from_fn(|at| text.get(at).unwrap_or(&0) | 0x20))
+}
+
+fn seems_prefixed(folded_start: u64) -> bool {
+    folded_start as u16 == u16::from_le_bytes(*b"0x")
+}
+
+/// Remembers indexes, as ClickHouse asks again for every block.
+pub struct Indexer {
+    cache: Cache<Texts>,
+}
+
+impl Default for Indexer {
+    fn default() -> Self {
+        Self { cache: Cache::new(CACHE_BYTES) }
+    }
+}
+
+impl Indexer {
+    pub fn index(&mut self, abi: &[u8], kind: Kind) -> &Texts {
+        let key = [&[kind as u8], abi].concat();
+        self.cache.get_or_make(&key, || Excerpts::new(abi, kind).index())
+    }
+}
+
+impl Weigh for Texts {
+    fn heap_bytes(&self) -> usize {
+        Texts::heap_bytes(self)
+    }
+}

@@ -1,0 +1,122 @@
+//! Tells hex from raw bytes, and turns either into bytes.
+
+use alloy_primitives::hex;
+
+use super::layout::MAX_DATA_BYTES;
+use super::outcome::{Failure, Input};
+use super::scalar::Word;
+
+type Result<T> = std::result::Result<T, Failure<'static>>;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Form {
+    Hex,
+    Raw,
+}
+
+/// Fills `words` and returns the form of the first topic. Empty topics at the end are absent.
+#[inline]
+pub(super) fn read_topics<'a>(
+    topics: impl Iterator<Item = &'a [u8]>,
+    words: &mut Vec<Word>,
+) -> Result<Form> {
+    words.clear();
+    let mut form = Form::Raw;
+    for (position, topic) in topics.enumerate() {
+        if topic.is_empty() {
+            continue;
+        }
+        if position > words.len() {
+            return Err(Failure::TopicMissing { position: words.len() });
+        }
+        if let Ok(word) = Word::try_from(topic) {
+            words.push(word);
+            continue;
+        }
+        if digits(topic).len() != 64 {
+            return Err(Failure::TopicLength { position, len: topic.len() });
+        }
+        words.push([0; 32]);
+        unhex(topic, &mut words[position], Input::Topic(position))?;
+        if position == 0 {
+            form = Form::Hex;
+        }
+    }
+    Ok(form)
+}
+
+/// Log data or return data. `lead` is the form of the first topic or of the calldata.
+#[inline]
+pub(super) fn read_data<'a>(
+    text: &'a [u8],
+    lead: Form,
+    input: Input,
+    scratch: &'a mut Vec<u8>,
+) -> Result<&'a [u8]> {
+    let digits = digits(text);
+    let hex_words = || digits.len().is_multiple_of(64) && digits.iter().all(u8::is_ascii_hexdigit);
+    let form = if lead == Form::Hex || hex_words() { Form::Hex } else { Form::Raw };
+    read(text, form, input, scratch)
+}
+
+/// Calldata or revert data.
+#[inline]
+pub(super) fn read_calldata<'a>(
+    text: &'a [u8],
+    input: Input,
+    scratch: &'a mut Vec<u8>,
+) -> Result<(&'a [u8], Form)> {
+    let is_hex = if text.len() < 8 {
+        digits(text).len() < text.len() && digits(text).iter().all(u8::is_ascii_hexdigit)
+    } else {
+        // No early exit inside a chunk, so that the check is vectorised.
+        let printable = |chunk: &[u8]| chunk.iter().fold(true, |all, b| all & matches!(b, 32..127));
+        printable(&text[..8]) && text.chunks(256).all(printable)
+    };
+    let form = if is_hex { Form::Hex } else { Form::Raw };
+    Ok((read(text, form, input, scratch)?, form))
+}
+
+#[inline]
+fn read<'a>(
+    text: &'a [u8],
+    form: Form,
+    input: Input,
+    scratch: &'a mut Vec<u8>,
+) -> Result<&'a [u8]> {
+    let len = if form == Form::Hex { digits(text).len() / 2 } else { text.len() };
+    if len > MAX_DATA_BYTES {
+        return Err(Failure::InputTooLong(input));
+    }
+    if form == Form::Raw {
+        return Ok(text);
+    }
+    if scratch.len() < len {
+        scratch.resize(len, 0);
+    }
+    unhex(text, &mut scratch[..len], input)?;
+    Ok(&scratch[..len])
+}
+
+#[inline]
+fn unhex(text: &[u8], bytes: &mut [u8], input: Input) -> Result<()> {
+    // A second prefix, which the library would strip, leaves it too few digits for `bytes`.
+    hex::decode_to_slice(digits(text), bytes).map_err(|_| bad_hex(text, input))
+}
+
+#[cold]
+fn bad_hex(text: &[u8], input: Input) -> Failure<'static> {
+    let digits = digits(text);
+    match digits.iter().position(|byte| !byte.is_ascii_hexdigit()) {
+        Some(at) => Failure::NotHex { input, at: text.len() - digits.len() + at },
+        None => Failure::OddDigits { input, digits: digits.len() },
+    }
+}
+
+#[inline]
+fn digits(text: &[u8]) -> &[u8] {
+    match text {
+        [b'0', b'x' | b'X', digits @ ..] => digits,
+        _ => text,
+    }
+}

@@ -1,0 +1,111 @@
+//! Bytes to text. This module writes into a caller's buffers and knows no wire format.
+
+mod cache;
+mod column;
+mod compiled;
+mod decimal;
+mod excerpt;
+mod input;
+mod layout;
+mod outcome;
+mod scalar;
+mod string;
+mod walk;
+
+pub use column::{Params, Texts};
+pub use excerpt::{Excerpts, Indexer};
+pub use outcome::Outcome;
+
+use crate::abi::{Kind, MAX_ABI_BYTES};
+use cache::Cache;
+use compiled::Compiled;
+use input::{read_calldata, read_data, read_topics};
+use outcome::{Failure, Input};
+use scalar::Word;
+
+/// The bound on one cache. A process serves one function, and so fills only one.
+const CACHE_BYTES: usize = 64 << 20;
+
+/// Decodes rows. Each method appends all of a row's parameters to `out`, or none.
+/// NULL arguments are passed as empty ones.
+pub struct Decoder {
+    events: Cache<Compiled>,
+    functions: Cache<Compiled>,
+    errors: Cache<Compiled>,
+    topics: Vec<Word>,
+    calldata: Vec<u8>,
+    data: Vec<u8>,
+}
+
+impl Default for Decoder {
+    fn default() -> Self {
+        let [events, functions, errors] = [CACHE_BYTES; 3].map(Cache::new);
+        let (topics, calldata, data) = Default::default();
+        Self { events, functions, errors, topics, calldata, data }
+    }
+}
+
+impl Decoder {
+    #[inline]
+    pub fn log<'t>(
+        &mut self,
+        topics: impl Iterator<Item = &'t [u8]>,
+        data: &[u8],
+        abi: &[u8],
+        out: &mut Params,
+    ) -> Outcome<'_> {
+        let abi = compiled(&mut self.events, abi, Kind::Event)?;
+        abi.check()?;
+        let form = read_topics(topics, &mut self.topics)?;
+        let data = read_data(data, form, Input::Data, &mut self.data)?;
+        abi.log(&self.topics, data, out)
+    }
+
+    #[inline]
+    pub fn call<'a>(&'a mut self, input: &'a [u8], abi: &[u8], out: &mut Params) -> Outcome<'a> {
+        let abi = compiled(&mut self.functions, abi, Kind::Function)?;
+        abi.check()?;
+        let (calldata, _) = read_calldata(input, Input::Calldata, &mut self.calldata)?;
+        abi.call(calldata, Input::Calldata, out).map(|(plan, warnings)| plan.decoded(warnings))
+    }
+
+    pub fn output<'a>(
+        &'a mut self,
+        input: &'a [u8],
+        output: &[u8],
+        abi: &[u8],
+        out: &mut Params,
+    ) -> Outcome<'a> {
+        let abi = compiled(&mut self.functions, abi, Kind::Function)?;
+        abi.check()?;
+        let (calldata, form) = read_calldata(input, Input::Calldata, &mut self.calldata)?;
+        let start = out.keys.count();
+        let (plan, _) = abi.call(calldata, Input::Calldata, out)?;
+        out.truncate(start);
+        plan.output(read_data(output, form, Input::ReturnData, &mut self.data)?, out)
+    }
+
+    /// The ABI's own faults matter only if the revert is not a built-in one.
+    pub fn revert<'a>(&'a mut self, data: &'a [u8], abi: &[u8], out: &mut Params) -> Outcome<'a> {
+        let too_long = abi.len() > MAX_ABI_BYTES;
+        let abi = compiled(&mut self.errors, if too_long { b"" } else { abi }, Kind::Error)?;
+        let (bytes, _) = read_calldata(data, Input::RevertData, &mut self.calldata)?;
+        match abi.call(bytes, Input::RevertData, out) {
+            Ok((plan, warnings)) => Ok(plan.decoded(warnings)),
+            Err(Failure::NoAbi) if too_long => Err(Failure::AbiTooLong),
+            Err(failure) => Err(failure),
+        }
+    }
+}
+
+#[inline]
+fn compiled<'a>(
+    cache: &'a mut Cache<Compiled>,
+    abi: &[u8],
+    kind: Kind,
+) -> Result<&'a Compiled, Failure<'static>> {
+    if abi.len() > MAX_ABI_BYTES {
+        return Err(Failure::AbiTooLong);
+    }
+    Ok(cache.get_or_make(abi, || Compiled::new(abi, kind)))
+}

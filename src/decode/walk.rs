@@ -1,0 +1,210 @@
+//! Walks a layout over a row's bytes and appends the text. All bounds checks are here.
+
+use super::Texts;
+use super::layout::{Field, Layout, Member, Node, Shape};
+use super::outcome::{Fault, Warnings};
+use super::scalar::{Word, limbs, write_hex, write_scalar};
+use super::string::write_string;
+
+/// The bytes of one row, as a layout sees them.
+#[derive(Clone, Copy)]
+pub(super) struct Row<'a> {
+    /// One for each indexed parameter.
+    pub topics: &'a [Word],
+    pub data: &'a [u8],
+    /// The most text that the row may become.
+    pub text_limit: usize,
+}
+
+impl<'a> Row<'a> {
+    /// `selector_len` counts the input that picked the entry and is in neither of the others.
+    pub fn new(topics: &'a [Word], data: &'a [u8], selector_len: usize) -> Self {
+        let input_len = selector_len + 32 * topics.len() + data.len();
+        Self { topics, data, text_limit: 4096 + 32 * input_len }
+    }
+}
+
+/// Appends one value for each field. After a fault, which comes with the field's position,
+/// the caller truncates `out`.
+#[inline]
+pub(super) fn write_values(
+    layout: &Layout,
+    row: Row,
+    out: &mut Texts,
+) -> Result<Warnings, (usize, Fault)> {
+    if let Some((position, why)) = layout.impossible {
+        return Err((position, Fault::Impossible(why)));
+    }
+    let text_end = out.byte_len() + row.text_limit;
+    let mut walk = Walk { row, out, text_end, used: 0, dirty: false };
+    let mut topics = row.topics.iter();
+    let mut head = 0;
+    for (position, field) in layout.fields.iter().enumerate() {
+        let (scalar, word) = match field {
+            Field::Topic(scalar) => (*scalar, topics.next().expect("the topics were counted")),
+            Field::Data(Node { shape: Shape::Scalar(scalar), .. }) => {
+                head += 32;
+                (*scalar, walk.word(head - 32).map_err(|fault| (position, fault))?)
+            }
+            Field::Data(node) => {
+                walk.parameter(node, head).map_err(|fault| (position, fault))?;
+                head += node.head;
+                continue;
+            }
+        };
+        walk.dirty |= write_scalar(walk.out, scalar, word);
+        walk.out.finish();
+    }
+    walk.reserve(0).map_err(|fault| (layout.fields.len() - 1, fault))?;
+    let used = walk.used.max(head);
+    Ok(Warnings {
+        dirty_padding: walk.dirty,
+        trailing_bytes: used < row.data.len(),
+        unpadded_tail: used > row.data.len(),
+    })
+}
+
+struct Walk<'a> {
+    row: Row<'a>,
+    out: &'a mut Texts,
+    /// The length that `out` may reach.
+    text_end: usize,
+    /// The end of the furthest dynamic value, padding included.
+    used: usize,
+    dirty: bool,
+}
+
+impl<'a> Walk<'a> {
+    /// At the top level, bytes and strings are not quoted.
+    fn parameter(&mut self, node: &Node, head: usize) -> Result<(), Fault> {
+        match node.shape {
+            Shape::Bytes => self.offset(0, head).and_then(|at| self.bytes(at))?,
+            Shape::String => self.offset(0, head).and_then(|at| self.string(at, false))?,
+            _ => self.json(node, 0, head)?,
+        }
+        self.out.finish();
+        self.reserve(0)
+    }
+
+    /// Writes the value whose head is at `head`. Offsets count from `base`.
+    #[inline(always)]
+    fn json(&mut self, node: &Node, base: usize, head: usize) -> Result<(), Fault> {
+        if let Shape::Scalar(scalar) = node.shape {
+            let word = self.word(head)?;
+            self.out.write(b"\"");
+            self.dirty |= write_scalar(self.out, scalar, word);
+            self.out.write(b"\"");
+        } else {
+            let at = if node.dynamic { self.offset(base, head)? } else { head };
+            self.compound(&node.shape, at)?;
+        }
+        self.reserve(0)
+    }
+
+    fn compound(&mut self, shape: &Shape, at: usize) -> Result<(), Fault> {
+        match shape {
+            Shape::Array { element, len: Some(len) } => self.array(element, *len, at),
+            Shape::Array { element, len: None } => {
+                let len = self.number(at)?;
+                self.array(element, len, at + 32)
+            }
+            Shape::Tuple { members, head } => self.tuple(members, *head, at),
+            _ => {
+                self.out.write(b"\"");
+                match shape {
+                    Shape::Bytes => self.bytes(at)?,
+                    _ => self.string(at, true)?,
+                }
+                self.out.write(b"\"");
+                Ok(())
+            }
+        }
+    }
+
+    fn array(&mut self, element: &Node, len: usize, at: usize) -> Result<(), Fault> {
+        let heads = self.span(at, len.saturating_mul(element.head), "the elements")?;
+        self.used = self.used.max(at + heads.len());
+        self.reserve(element.least_text_of(len))?;
+        self.out.write(b"[");
+        for index in 0..len {
+            if index > 0 {
+                self.out.write(b",");
+            }
+            self.json(element, at, at + index * element.head)?;
+        }
+        self.out.write(b"]");
+        Ok(())
+    }
+
+    fn tuple(&mut self, members: &[Member], heads: usize, at: usize) -> Result<(), Fault> {
+        self.span(at, heads, "the components")?;
+        self.used = self.used.max(at + heads);
+        self.out.write(b"{");
+        let mut head = at;
+        for Member { label, node } in members {
+            self.out.write(label);
+            self.json(node, at, head)?;
+            head += node.head;
+        }
+        self.out.write(b"}");
+        Ok(())
+    }
+
+    fn bytes(&mut self, at: usize) -> Result<(), Fault> {
+        let bytes = self.payload(at)?;
+        self.reserve(2 * bytes.len())?;
+        write_hex(self.out, bytes);
+        Ok(())
+    }
+
+    fn string(&mut self, at: usize, escape: bool) -> Result<(), Fault> {
+        let bytes = self.payload(at)?;
+        // Dropped NULs count as text, or many offsets to one run of them would be unbounded work.
+        let dropped = write_string(self.out, bytes, escape);
+        self.text_end = self.text_end.saturating_sub(dropped);
+        Ok(())
+    }
+
+    fn payload(&mut self, at: usize) -> Result<&'a [u8], Fault> {
+        let len = self.number(at)?;
+        let bytes = self.span(at + 32, len, "the content")?;
+        self.used = self.used.max(at + 32 + len.next_multiple_of(32));
+        Ok(bytes)
+    }
+
+    #[inline(always)]
+    fn offset(&self, base: usize, head: usize) -> Result<usize, Fault> {
+        let at = base.saturating_add(self.number(head)?);
+        let found = self.row.data.len();
+        if at > found { Err(Fault::Offset { at, found }) } else { Ok(at) }
+    }
+
+    /// An offset or a length. One too wide for `usize` is as far out of range as `usize::MAX`.
+    #[inline(always)]
+    fn number(&self, at: usize) -> Result<usize, Fault> {
+        Ok(match limbs(self.word(at)?) {
+            [low, 0, 0, 0] => low.try_into().unwrap_or(usize::MAX),
+            _ => usize::MAX,
+        })
+    }
+
+    #[inline(always)]
+    fn word(&self, at: usize) -> Result<&'a Word, Fault> {
+        Ok(self.span(at, 32, "a word")?.try_into().expect("32 bytes"))
+    }
+
+    #[inline(always)]
+    fn span(&self, at: usize, len: usize, what: &'static str) -> Result<&'a [u8], Fault> {
+        let span = self.row.data.get(at..).and_then(|rest| rest.get(..len));
+        span.ok_or(Fault::Short { what, at, len, found: self.row.data.len() })
+    }
+
+    /// Fails unless `len` more bytes of text are within the row's limit.
+    #[inline(always)]
+    fn reserve(&self, len: usize) -> Result<(), Fault> {
+        if self.out.byte_len().saturating_add(len) > self.text_end {
+            return Err(Fault::TooMuchText { limit: self.row.text_limit });
+        }
+        Ok(())
+    }
+}

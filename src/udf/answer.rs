@@ -1,0 +1,117 @@
+//! The result column of a batch of rows, in the one shape that both wires are written from.
+
+use std::fmt::Write;
+
+use crate::decode::{Outcome, Params, Texts};
+
+/// A batch goes out at this size: it is still in the processor's cache, ClickHouse reads it while
+/// we decode the next, and 32-bit offsets cannot overflow.
+pub const BATCH_BYTES: usize = 256 << 10;
+
+/// Buffers that one huge row made larger than this are given back.
+const MAX_KEPT_BYTES: usize = 16 * BATCH_BYTES;
+
+/// Offsets start with 0 and have one more for each row.
+pub enum Values<'a> {
+    Strings(&'a Texts),
+    Arrays(&'a [i32], &'a Texts),
+    Maps(&'a [i32], &'a Params),
+    Tuples(Vec<(&'static str, Values<'a>)>),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Shape {
+    /// `params`.
+    Map,
+    /// The values of `params`.
+    Array,
+    /// Everything.
+    Inspection,
+}
+
+pub struct Answer {
+    shape: Shape,
+    pub params: Params,
+    param_offsets: Vec<i32>,
+    names: Texts,
+    signatures: Texts,
+    warnings: Texts,
+    warning_offsets: Vec<i32>,
+    errors: Texts,
+}
+
+impl Answer {
+    pub fn new(shape: Shape) -> Self {
+        let (params, names, signatures, warnings, errors) = Default::default();
+        let (param_offsets, warning_offsets) = (vec![0], vec![0]);
+        Self { shape, params, param_offsets, names, signatures, warnings, warning_offsets, errors }
+    }
+
+    pub fn rows(&self) -> usize {
+        self.param_offsets.len() - 1
+    }
+
+    /// Ends the row whose parameters were just appended.
+    #[inline]
+    pub fn end_row(&mut self) {
+        self.param_offsets.push(self.params.values.count() as i32);
+    }
+
+    #[inline]
+    pub fn end_decoded_row(&mut self, outcome: Outcome) {
+        self.end_row();
+        if self.shape != Shape::Inspection {
+            return;
+        }
+        match outcome {
+            Ok(decoded) => {
+                self.names.write(decoded.name().as_bytes());
+                self.signatures.write(decoded.signature.as_bytes());
+                decoded.warnings.names().for_each(|name| self.warnings.push(name.as_bytes()));
+            }
+            Err(failure) => write!(self.errors, "{failure}").expect("writing to memory"),
+        }
+        self.names.finish();
+        self.signatures.finish();
+        self.errors.finish();
+        self.warning_offsets.push(self.warnings.count() as i32);
+    }
+
+    #[inline]
+    pub fn is_full(&self) -> bool {
+        self.byte_len() >= BATCH_BYTES
+    }
+
+    #[inline]
+    fn byte_len(&self) -> usize {
+        let texts = [&self.params.keys, &self.params.values, &self.signatures, &self.errors];
+        texts.map(Texts::byte_len).iter().sum::<usize>() + 8 * self.rows()
+    }
+
+    pub fn values(&self) -> Values<'_> {
+        let params = Values::Maps(&self.param_offsets, &self.params);
+        match self.shape {
+            Shape::Map => params,
+            Shape::Array => Values::Arrays(&self.param_offsets, &self.params.values),
+            Shape::Inspection => Values::Tuples(vec![
+                ("name", Values::Strings(&self.names)),
+                ("signature", Values::Strings(&self.signatures)),
+                ("params", params),
+                ("warnings", Values::Arrays(&self.warning_offsets, &self.warnings)),
+                ("error", Values::Strings(&self.errors)),
+            ]),
+        }
+    }
+
+    pub fn clear(&mut self) {
+        if self.byte_len().max(self.params.values.heap_bytes()) > MAX_KEPT_BYTES {
+            *self = Self::new(self.shape);
+        }
+        self.params.truncate(0);
+        for texts in [&mut self.names, &mut self.signatures, &mut self.warnings, &mut self.errors] {
+            texts.truncate(0);
+        }
+        self.param_offsets.truncate(1);
+        self.warning_offsets.truncate(1);
+    }
+}

@@ -1,0 +1,49 @@
+//! A block of arguments, in the one shape that both wires are read into.
+
+use std::ops::Range;
+
+/// An input buffer that grew past this for one block is given back afterwards.
+pub(super) const MAX_KEPT_BYTES: usize = 96 << 20;
+
+pub struct Block<'a> {
+    pub rows: usize,
+    /// ClickHouse reads the answer as a new stream, which starts with a schema if the wire has one.
+    pub begins_stream: bool,
+    pub(super) columns: Vec<Column<'a>>,
+}
+
+/// Where a column's strings lie. A NULL is an empty range.
+#[derive(Default)]
+pub(super) struct Cells {
+    pub strings: Vec<Range<usize>>,
+    /// For a column of arrays: each row's part of `strings`.
+    pub lists: Vec<Range<usize>>,
+    pub is_list: bool,
+}
+
+impl Cells {
+    pub fn reset(&mut self, is_list: bool) {
+        self.strings.clear();
+        self.lists.clear();
+        self.is_list = is_list;
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Column<'a> {
+    pub bytes: &'a [u8],
+    pub cells: &'a Cells,
+}
+
+impl<'a> Column<'a> {
+    #[inline]
+    pub fn string(self, row: usize) -> &'a [u8] {
+        &self.bytes[self.cells.strings[row].clone()]
+    }
+
+    #[inline]
+    pub fn list(self, row: usize) -> impl Iterator<Item = &'a [u8]> {
+        let strings = &self.cells.strings[self.cells.lists[row].clone()];
+        strings.iter().map(move |string| &self.bytes[string.clone()])
+    }
+}

@@ -1,0 +1,113 @@
+//! Writes answers as Native blocks.
+
+use std::io::Write;
+
+use anyhow::Result;
+
+use crate::decode::Texts;
+use crate::udf::BatchWriter;
+use crate::udf::answer::{BATCH_BYTES, Values};
+
+/// Nearly all keys and values fit in this, and a copy of fixed size needs no call.
+const SHORT: usize = 48;
+
+#[derive(Default)]
+pub struct Writer {
+    block: Texts,
+}
+
+impl BatchWriter for Writer {
+    fn write(&mut self, values: &Values, _first: bool, output: &mut dyn Write) -> Result<()> {
+        self.number(1);
+        self.number(rows(values));
+        self.string(b"result");
+        self.string(type_name(values).as_bytes());
+        self.values(values);
+        output.write_all(self.block.bytes())?;
+        self.block.truncate(0);
+        if self.block.heap_bytes() > 16 * BATCH_BYTES {
+            self.block = Texts::default();
+        }
+        Ok(())
+    }
+}
+
+impl Writer {
+    fn values(&mut self, values: &Values) {
+        match values {
+            Values::Strings(texts) => self.strings(texts),
+            Values::Arrays(offsets, items) => {
+                self.ends(offsets);
+                self.strings(items);
+            }
+            Values::Maps(offsets, params) => {
+                self.ends(offsets);
+                self.strings(&params.keys);
+                self.strings(&params.values);
+            }
+            Values::Tuples(fields) => fields.iter().for_each(|(_, values)| self.values(values)),
+        }
+    }
+
+    fn ends(&mut self, offsets: &[i32]) {
+        offsets[1..].iter().for_each(|&end| self.block.write(&(end as u64).to_le_bytes()));
+    }
+
+    fn strings(&mut self, texts: &Texts) {
+        let bytes = texts.bytes();
+        let out = self.block.spare(bytes.len() + 5 * texts.count() + SHORT);
+        let mut at = 0;
+        for pair in texts.offsets().windows(2) {
+            let (start, len) = (pair[0] as usize, (pair[1] - pair[0]) as usize);
+            at += put_number(&mut out[at..], len);
+            match bytes.get(start..start + SHORT) {
+                Some(padded) if len <= SHORT => out[at..at + SHORT].copy_from_slice(padded),
+                _ => out[at..at + len].copy_from_slice(&bytes[start..start + len]),
+            }
+            at += len;
+        }
+        self.block.advance(at);
+    }
+
+    fn string(&mut self, text: &[u8]) {
+        self.number(text.len());
+        self.block.write(text);
+    }
+
+    fn number(&mut self, number: usize) {
+        let len = put_number(self.block.spare(10), number);
+        self.block.advance(len);
+    }
+}
+
+#[inline(always)]
+fn put_number(out: &mut [u8], mut number: usize) -> usize {
+    let mut len = 0;
+    while number >= 0x80 {
+        out[len] = number as u8 | 0x80;
+        (number, len) = (number >> 7, len + 1);
+    }
+    out[len] = number as u8;
+    len + 1
+}
+
+fn rows(values: &Values) -> usize {
+    match values {
+        Values::Strings(texts) => texts.count(),
+        Values::Arrays(offsets, _) | Values::Maps(offsets, _) => offsets.len() - 1,
+        Values::Tuples(fields) => rows(&fields[0].1),
+    }
+}
+
+fn type_name(values: &Values) -> String {
+    match values {
+        Values::Strings(_) => "String".into(),
+        Values::Arrays(..) => "Array(String)".into(),
+        Values::Maps(..) => "Map(String, String)".into(),
+        Values::Tuples(fields) => {
+            let fields =
+                fields.iter().map(|(name, values)| format!("{name} {}", type_name(values)));
+            format!("Tuple({})", fields.collect::<Vec<_>>().join(", "))
+        }
+    }
+}
