@@ -3,6 +3,8 @@
 mod abi;
 mod cli;
 mod decode;
+mod registry;
+mod sql;
 mod staged;
 mod udf;
 

@@ -1,7 +1,9 @@
 //! The command line: one thin module for each command.
 
+mod abi;
 mod install;
 mod serve;
+mod signatures;
 mod sql;
 
 use std::io;
@@ -24,8 +26,12 @@ enum Command {
     /// Put this program and its configuration where ClickHouse looks for them
     Install(install::Args),
     /// Print SQL to pipe into `clickhouse client`
+    Sql(sql::Args),
+    /// Keep contracts' ABIs in contracts_abi.csv
     #[command(subcommand)]
-    Sql(sql::Command),
+    Abi(abi::Command),
+    /// Write event_signatures.csv and function_signatures.csv from contracts_abi.csv
+    Signatures(signatures::Args),
     /// Answer ClickHouse on standard input and output; ClickHouse starts this itself
     Serve(serve::Args),
 }
@@ -33,7 +39,9 @@ enum Command {
 pub fn run() -> ExitCode {
     let result = match Command::parse() {
         Command::Install(args) => install::run(&args),
-        Command::Sql(command) => sql::run(&command),
+        Command::Sql(args) => sql::run(&args),
+        Command::Abi(command) => abi::run(command),
+        Command::Signatures(args) => signatures::run(&args),
         Command::Serve(args) => serve::run(&args),
     };
     match result {

@@ -1,0 +1,145 @@
+//! `abi fetch` and `abi add`
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use indexmap::IndexSet;
+use indicatif::ProgressBar;
+
+use super::signatures;
+use crate::abi::to_json_array;
+use crate::registry::{Address, Contract, ContractsFile, Explorers, Services, read_abi};
+use crate::staged::folder_of;
+
+/// A long run that is interrupted loses at most this much of its work.
+const SAVE_EVERY: Duration = Duration::from_secs(2);
+
+const KEYS: &str = "\
+Keys are read from the environment:
+  ETHERSCAN_API_KEY   without it, Etherscan is not asked
+  BLOCKSCOUT_API_KEY  is sent to --blockscout-url, or else to api.blockscout.com";
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Get ABIs from Sourcify, Blockscout or Etherscan, with those of proxies' implementations
+    #[command(after_help = KEYS)]
+    Fetch {
+        /// The contracts
+        #[arg(value_name = "ADDRESS", required = true, value_delimiter = ',')]
+        addresses: Vec<Address>,
+        #[command(flatten)]
+        target: Target,
+        #[command(flatten)]
+        services: Services,
+    },
+    /// Take a contract's ABI from a file
+    Add {
+        /// The contract
+        address: Address,
+        /// An ABI in any form, or one of erc20, erc721, erc1155, erc4626 and weth
+        abi_file: PathBuf,
+        /// The contract is a proxy, and the ABI is that of this implementation
+        #[arg(long, value_name = "ADDRESS")]
+        implementation: Option<Address>,
+        /// The contract's name [default: the file's]
+        #[arg(long)]
+        name: Option<String>,
+        #[command(flatten)]
+        target: Target,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct Target {
+    /// The file that keeps the ABIs
+    #[arg(long, value_name = "FILE", default_value = "contracts_abi.csv")]
+    csv: PathBuf,
+    /// Replace rows that exist
+    #[arg(long)]
+    force: bool,
+    /// Also rewrite the signature seeds, beside the file
+    #[arg(long)]
+    regen: bool,
+}
+
+pub fn run(command: Command) -> Result<()> {
+    match command {
+        Command::Fetch { addresses, target, services } => {
+            fetch(addresses.into_iter().collect(), &target, Explorers::new(services))
+        }
+        Command::Add { address, abi_file, implementation, name, target } => {
+            let abi_json = to_json_array(&read_abi(&abi_file)?.0)?;
+            let stem = abi_file.file_stem().unwrap_or_default().to_string_lossy();
+            let name = name.unwrap_or(stem.into());
+            target.store(&[Contract {
+                address,
+                implementation,
+                abi_json,
+                name,
+                source: "manual",
+            }])?;
+            target.regenerate()
+        }
+    }
+}
+
+fn fetch(addresses: IndexSet<Address>, target: &Target, mut explorers: Explorers) -> Result<()> {
+    let known = ContractsFile::read_or_new(&target.csv)?.keys();
+    let progress = ProgressBar::new(addresses.len() as u64);
+    let (mut unsaved, mut saved_at, mut failed) = (Vec::new(), Instant::now(), 0);
+    for (&address, done) in addresses.iter().zip(1..) {
+        let mut fetched = explorers.fetch(address);
+        let stays =
+            |implementation| !target.force && known.contains_key(&(address, implementation));
+        failed += usize::from(fetched.failures.iter().any(|(which, _)| !stays(*which)));
+        progress.suspend(|| {
+            fetched.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
+            for (implementation, causes) in &fetched.failures {
+                let level =
+                    if stays(*implementation) { "warning (its row stays)" } else { "error" };
+                eprintln!("{level}: no ABI for {}\n{causes}", label(address, *implementation));
+            }
+        });
+        unsaved.append(&mut fetched.contracts);
+        if done == 1 || done == addresses.len() || saved_at.elapsed() >= SAVE_EVERY {
+            progress.suspend(|| target.store(&std::mem::take(&mut unsaved)))?;
+            saved_at = Instant::now();
+        }
+        progress.inc(1);
+    }
+    progress.finish_and_clear();
+    if target.csv.exists() {
+        target.regenerate()?;
+    }
+    ensure!(failed == 0, "{failed} of {} addresses lack an ABI", addresses.len());
+    Ok(())
+}
+
+impl Target {
+    fn store(&self, contracts: &[Contract]) -> Result<()> {
+        let written = ContractsFile::store(&self.csv, contracts, self.force)?;
+        for (contract, written) in contracts.iter().zip(written) {
+            let outcome = match written {
+                true => format!("saved from {}", contract.source),
+                false => "kept as it is (--force replaces it)".into(),
+            };
+            // A closed pipe must not end the run as if all were done.
+            let _ = writeln!(
+                io::stdout(),
+                "{}: {outcome}",
+                label(contract.address, contract.implementation)
+            );
+        }
+        Ok(())
+    }
+
+    fn regenerate(&self) -> Result<()> {
+        if self.regen { signatures::write(&self.csv, folder_of(&self.csv)) } else { Ok(()) }
+    }
+}
+
+fn label(address: Address, implementation: Option<Address>) -> String {
+    implementation.map_or(address.to_string(), |other| format!("{address}, implementation {other}"))
+}

@@ -1,0 +1,128 @@
+//! GET requests for JSON, with timeouts and bounded retries.
+
+use std::thread::sleep;
+use std::time::Duration;
+
+use serde_json::Value;
+
+const ATTEMPTS: u32 = 4;
+const FIRST_PAUSE: Duration = Duration::from_millis(400);
+
+/// A service that asks for a longer wait is given up on, not asked again too early.
+const MAX_PAUSE: Duration = Duration::from_secs(60);
+
+/// Etherscan's reply holds the source code as well.
+const MAX_REPLY_BYTES: u64 = 64 << 20;
+
+pub(super) struct Http {
+    agent: ureq::Agent,
+}
+
+pub(super) struct Response {
+    pub status: u16,
+    pub json: Value,
+}
+
+struct Failed {
+    cause: String,
+    retry: Retry,
+}
+
+enum Retry {
+    Never,
+    Soon,
+    After(Duration),
+}
+
+impl Http {
+    pub fn new(timeout: Duration) -> Self {
+        let config = ureq::Agent::config_builder()
+            .timeout_global(Some(timeout))
+            .http_status_as_error(false)
+            .user_agent(concat!("evm-decode/", env!("CARGO_PKG_VERSION")));
+        Self { agent: config.build().into() }
+    }
+
+    /// Errors leave out the URL, whose query may hold a key.
+    pub fn get(&self, url: &str, query: &[(&str, &str)]) -> Result<Response, String> {
+        let mut attempt = 1;
+        loop {
+            let Failed { cause, retry } = match self.attempt(url, query) {
+                Ok(response) => return Ok(response),
+                Err(failed) => failed,
+            };
+            let backoff = FIRST_PAUSE * 2u32.pow(attempt - 1);
+            match retry {
+                Retry::Never => return Err(cause),
+                Retry::After(wait) if wait > MAX_PAUSE => {
+                    return Err(format!("{cause}; try again in {} s", wait.as_secs()));
+                }
+                _ if attempt == ATTEMPTS => return Err(format!("{cause} ({ATTEMPTS} attempts)")),
+                Retry::After(wait) => sleep(wait.max(backoff)),
+                Retry::Soon => sleep(backoff),
+            }
+            attempt += 1;
+        }
+    }
+
+    fn attempt(&self, url: &str, query: &[(&str, &str)]) -> Result<Response, Failed> {
+        let request = self.agent.get(url).query_pairs(query.iter().copied());
+        let mut response = request.header("accept", "application/json").call()?;
+        let body = response.body_mut().with_config().limit(MAX_REPLY_BYTES).read_to_vec()?;
+        let header = |name| response.headers().get(name).and_then(|value| value.to_str().ok());
+        let number = |name| header(name).and_then(|text| text.trim().parse().ok());
+        let status = response.status().as_u16();
+        let json = serde_json::from_slice::<Value>(&body).ok();
+        // Etherscan says so with status 200.
+        let result = json
+            .as_ref()
+            .filter(|json| json["status"] == "0")
+            .map(|json| json["result"].to_string());
+        let limited =
+            result.is_some_and(|text| text.contains("rate limit") && !text.contains("daily"));
+        let (cause, retry) = if status == 429 || limited {
+            let seconds = number("retry-after").map(Duration::from_secs);
+            let wait = seconds.or(number("x-ratelimit-reset").map(Duration::from_millis));
+            let said = json
+                .map_or(String::new(), |json| format!(": {}", Response { status, json }.error()));
+            (format!("rate limit reached{said}"), wait.map_or(Retry::Soon, Retry::After))
+        } else if status >= 500 {
+            let wait = number("retry-after").map(Duration::from_secs);
+            (format!("HTTP {status}"), wait.map_or(Retry::Soon, Retry::After))
+        } else if let Some(json) = json {
+            return Ok(Response { status, json });
+        } else if header("cf-mitigated").is_some() {
+            (format!("HTTP {status}: a Cloudflare challenge blocks this program"), Retry::Never)
+        } else {
+            (format!("HTTP {status}: the reply is not JSON"), Retry::Never)
+        };
+        Err(Failed { cause, retry })
+    }
+}
+
+impl Response {
+    /// What the service says went wrong.
+    pub fn error(&self) -> String {
+        let parts = ["customCode", "message", "error", "result"];
+        let said: Vec<_> = parts.iter().filter_map(|key| self.json[key].as_str()).collect();
+        let said = if said.is_empty() { "an unexpected reply".into() } else { said.join(": ") };
+        if self.status == 200 { said } else { format!("HTTP {}: {said}", self.status) }
+    }
+}
+
+impl From<ureq::Error> for Failed {
+    fn from(error: ureq::Error) -> Self {
+        let (cause, retry) = match error {
+            ureq::Error::Timeout(_) => ("timed out".into(), Retry::Soon),
+            ureq::Error::Io(error) if error.kind() == std::io::ErrorKind::ConnectionRefused => {
+                ("connection refused".into(), Retry::Never)
+            }
+            ureq::Error::Io(error) => (error.to_string(), Retry::Soon),
+            ureq::Error::BadUri(_) | ureq::Error::Http(_) => {
+                ("the URL is invalid".into(), Retry::Never)
+            }
+            other => (other.to_string(), Retry::Never),
+        };
+        Self { cause, retry }
+    }
+}

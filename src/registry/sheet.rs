@@ -1,0 +1,131 @@
+//! CSV files as spreadsheets save them.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+
+use super::read_text;
+
+const SEPARATORS: [u8; 4] = *b",;\t|";
+
+/// How far down a header is looked for.
+const MAX_TITLE_ROWS: usize = 50;
+
+#[derive(Default)]
+pub(super) struct Sheet {
+    /// The rows above the header.
+    titles: Vec<Vec<String>>,
+    /// As the file spells them.
+    headers: Vec<String>,
+    pub rows: Vec<Row>,
+}
+
+pub(super) struct Row {
+    pub line: usize,
+    pub cells: Vec<String>,
+}
+
+impl Row {
+    /// Empty for a column that the file or the row lacks.
+    pub fn get(&self, column: Option<usize>) -> &str {
+        column.and_then(|column| self.cells.get(column)).map_or("", |cell| cell.trim())
+    }
+}
+
+impl Sheet {
+    /// The header is the first row that has the required columns, under any separator.
+    pub fn read(path: &Path, required: &[&str]) -> Result<Self> {
+        let text = read_text(path)?;
+        if text.trim().is_empty() {
+            return Ok(Self::default());
+        }
+        for separator in SEPARATORS {
+            let mut rows = rows(&text, separator);
+            let mut sheet = Self::default();
+            for row in rows.by_ref().take(MAX_TITLE_ROWS) {
+                sheet.headers = row?.cells;
+                if required.iter().all(|name| sheet.column(name).is_some()) {
+                    sheet.rows = rows.collect::<Result<_>>()?;
+                    return sheet.checked(required).with_context(|| path.display().to_string());
+                }
+                sheet.titles.push(std::mem::take(&mut sheet.headers));
+            }
+        }
+        bail!("{} has no header row with the columns {}", path.display(), required.join(" and "))
+    }
+
+    fn checked(mut self, required: &[&str]) -> Result<Self> {
+        for name in required {
+            if self.headers.iter().filter(|header| normalized(header) == *name).count() > 1 {
+                bail!("two columns are named {name}");
+            }
+        }
+        // Joining two files leaves the second one's header among the rows.
+        self.rows.retain(|row| row.cells != self.headers);
+        for row in &self.rows {
+            if row.cells.iter().skip(self.headers.len()).any(|cell| !cell.trim().is_empty()) {
+                let (line, found, expected) = (row.line, row.cells.len(), self.headers.len());
+                bail!(
+                    "line {line} has {found} cells and the header {expected}; is a quote missing?"
+                );
+            }
+        }
+        Ok(self)
+    }
+
+    pub fn column(&self, name: &str) -> Option<usize> {
+        self.headers.iter().position(|header| normalized(header) == name)
+    }
+
+    pub fn column_or_new(&mut self, name: &str) -> usize {
+        self.column(name).unwrap_or_else(|| {
+            self.headers.push(name.into());
+            self.headers.len() - 1
+        })
+    }
+
+    /// Commas, and a header that ClickHouse and dbt can load. Returns the title rows, which
+    /// such a file cannot have.
+    pub fn to_csv(&self, known: &[&str]) -> Result<(Vec<u8>, Vec<String>)> {
+        let header = self.headers.iter().map(|header| match normalized(header) {
+            name if known.contains(&name.as_str()) => name,
+            _ => header.clone(),
+        });
+        let padded = |row: &Row| {
+            let mut cells = row.cells.clone();
+            cells.resize(self.headers.len(), String::new());
+            cells
+        };
+        let rows = std::iter::once(header.collect()).chain(self.rows.iter().map(padded));
+        let titles = self.titles.iter().map(|cells| cells.join(" ").trim().to_owned());
+        Ok((to_csv(rows)?, titles.collect()))
+    }
+}
+
+pub(super) fn to_csv(rows: impl IntoIterator<Item = Vec<String>>) -> Result<Vec<u8>> {
+    let mut writer = csv::Writer::from_writer(Vec::new());
+    rows.into_iter().try_for_each(|row| writer.write_record(row))?;
+    Ok(writer.into_inner()?)
+}
+
+/// The rows that are not blank.
+fn rows(text: &str, separator: u8) -> impl Iterator<Item = Result<Row>> {
+    let mut format = csv::ReaderBuilder::new();
+    let reader = format.delimiter(separator).has_headers(false).flexible(true);
+    let (mut line, mut counted) = (1, 0);
+    let records = reader.from_reader(text.as_bytes()).into_records().map(move |record| {
+        let record = record?;
+        // The reader's position is where the previous row ended, before any empty lines.
+        let rest = &text[record.position().map_or(0, |position| position.byte() as usize)..];
+        let start = text.len() - rest.trim_start_matches(['\r', '\n']).len();
+        line += text[counted..start].matches('\n').count();
+        counted = start;
+        Ok(Row { line, cells: record.iter().map(String::from).collect() })
+    });
+    records
+        .filter(|row| !row.as_ref().is_ok_and(|row| row.cells.iter().all(|c| c.trim().is_empty())))
+}
+
+fn normalized(header: &str) -> String {
+    header.trim().trim_matches('"').to_lowercase().replace([' ', '-'], "_")
+}
