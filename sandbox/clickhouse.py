@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from chdb import session
+import chdb
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")) / "release"
@@ -71,23 +71,24 @@ class ClickHouse:
         self.udfs = folder / "udfs"
         self.address = f"{folder / 'data'}?udf_path={self.udfs}"
         install(self.udfs, wire)
-        self._session = session.Session(self.address)
+        self.connection = chdb.connect(self.address)
+        self.run("CREATE DATABASE IF NOT EXISTS sandbox; USE sandbox")
+        self.run("SET output_format_json_quote_64bit_integers = 0")
         self.run(evm_decode("sql", "functions"))
 
     def close(self) -> None:
-        self._session.close()
+        self.connection.close()
 
     def run(self, script: str) -> None:
         for statement in statements(script):
             self.text(statement)
 
     def text(self, query: str, output_format: str = "TSV") -> str:
-        result = self._session.query(query, output_format)
+        result = self.connection.query(query, output_format)
         return "" if result is None else str(result.bytes().decode(errors="replace"))
 
     def rows(self, query: str) -> list[list[Any]]:
         """Integers of any width come back as `int`."""
-        self.text("SET output_format_json_quote_64bit_integers = 0")
         lines = self.text(query, "JSONCompactEachRow").split("\n")
         return [json.loads(line) for line in lines if line]
 

@@ -14,10 +14,13 @@ FROM (
         toUInt64(ifNull(block_number, 0)) AS _evm_block,
         toUInt64(ifNull(log_index, 0)) AS _evm_index,
         _evm_time, _evm_block_hash, transaction_hash AS _evm_transaction, address AS _evm_emitter,
-        evm_inspect_log(_evm_topics(topic0, topic1, topic2, topic3), data, {{ view.abi | literal }}) AS _evm_decoded,
+        evm_inspect_log(_evm_topic_list, data, {{ view.abi | literal }}) AS _evm_decoded,
         mapValues(_evm_decoded.3) AS _evm_values
     FROM (
-        {{ latest_logs(filter, range) | indent(8) }}
+        SELECT *, _evm_topics(topic0, topic1, topic2, topic3) AS _evm_topic_list
+        FROM (
+            {{ latest_logs(filter, range) | indent(12) }}
+        )
     )
     {{ fast_arrow() }}
 )

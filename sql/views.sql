@@ -18,32 +18,11 @@ FROM (
 ARRAY JOIN _evm_entries('{{ kind }}', abi) AS entry;
 
 {% endfor %}
-{# Each contract and where its ABI comes from, given the registry's rows. #}
-{% macro contracts(registry) %}
-SELECT contract, source
-FROM (
-    SELECT contract, groupUniqArrayIf(listed_source, listed) AS sources
-    FROM (
-        SELECT _evm_listed(address) AS contract, _evm_abi_source(address, abi_source_address) AS listed_source, 1 AS listed
-        FROM {{ registry | indent(8) }}
-        UNION ALL
-        SELECT _evm_listed(contract_address), '', 0
-        FROM (
-            SELECT DISTINCT contract_address FROM event_signatures
-            UNION ALL
-            SELECT DISTINCT contract_address FROM function_signatures
-        )
-    )
-    WHERE length(contract) = 20
-    GROUP BY contract
-)
-ARRAY JOIN if(empty(sources), [contract], sources) AS source
-{%- endmacro %}
 {# Gives each row its entries in one join. A selector that the contract lacks joins on the address
    alone, and gets the anonymous events. #}
-{% macro with_entries(rows, address, selector, kind, contracts) %}
+{% macro with_entries(rows, address, selector, kind) %}
 {% set pairs %}
-FROM {{ contracts }} AS c INNER JOIN _evm_{{ kind }}_entries AS e ON c.source = e.source
+FROM _evm_contracts AS c INNER JOIN _evm_{{ kind }}_entries AS e ON c.source = e.source
 {%- endset %}
 (
     SELECT *,
@@ -61,19 +40,21 @@ LEFT JOIN (
     GROUP BY _evm_abi_key
 ) AS a ON r._evm_key = a._evm_abi_key
 {%- endmacro %}
-{% macro inspected_logs(range, contracts="_evm_contracts", filter="_evm_address(address) IN (SELECT contract FROM _evm_contracts)") %}
-SELECT *, address AS contract_address,
-    evm_inspect_log(_evm_topics(topic0, topic1, topic2, topic3), data, _evm_abi) AS _evm_decoded
-FROM {{ with_entries(latest_logs(filter, range), "address", "_evm_hash(topic0)", "event", contracts) }}
+{% macro covered(address) -%}
+_evm_address({{ address }}) IN (SELECT contract FROM _evm_contracts)
+{%- endmacro %}
+{% set inspect_log = "_evm_inspect_log(_evm_topics(topic0, topic1, topic2, topic3), _evm_text(data), _evm_abi)" %}
+{% macro inspected_logs(range) %}
+SELECT *, address AS contract_address, {{ inspect_log }} AS _evm_decoded
+FROM {{ with_entries(latest_logs(covered("address"), range), "address", "_evm_hash(topic0)", "event") }}
 {{ fast_arrow() }}
 {%- endmacro %}
 {# Calls are sifted after the dedup, so that a stale version never stands in for a failed one. #}
 {% macro inspected_calls(table, columns, position, address, input, is_wanted, range) %}
-{% set covered = "_evm_address(" ~ address ~ ") IN (SELECT contract FROM _evm_contracts)" %}
-{% set rows = latest(table, columns ~ ", " ~ address ~ ", " ~ input, position, covered, range)
+{% set rows = latest(table, columns ~ ", " ~ address ~ ", " ~ input, position, covered(address), range)
     ~ " AND _evm_has_selector(" ~ input ~ ", " ~ address ~ ")" ~ is_wanted %}
-SELECT *, {{ address }} AS contract_address, evm_inspect_call({{ input }}, _evm_abi) AS _evm_decoded
-FROM {{ with_entries(rows, address, "_evm_selector(" ~ input ~ ")", "function", "_evm_contracts") }}
+SELECT *, {{ address }} AS contract_address, _evm_inspect_call(_evm_text({{ input }}), _evm_abi) AS _evm_decoded
+FROM {{ with_entries(rows, address, "_evm_selector(" ~ input ~ ")", "function") }}
 {{ fast_arrow() }}
 {%- endmacro %}
 {% macro inspected(source, range) %}
@@ -86,9 +67,6 @@ FROM {{ with_entries(rows, address, "_evm_selector(" ~ input ~ ")", "function", 
     "action_to", "action_input", " AND _evm_is_call(action_call_type) AND NOT _evm_failed(_evm_error)", range) }}
 {%- endif %}
 {% endmacro %}
-CREATE OR REPLACE VIEW _evm_listed_contracts{{ on_cluster }} AS
-{{ contracts("contracts_registry") }};
-
 {# The first condition spares the scan when there are no factories. #}
 {% set from_factories -%}
 (SELECT count() FROM contracts_factory_registry) > 0
@@ -97,33 +75,50 @@ CREATE OR REPLACE VIEW _evm_listed_contracts{{ on_cluster }} AS
 {%- endset %}
 CREATE OR REPLACE VIEW factory_children{{ on_cluster }} AS
 SELECT DISTINCT
-    params[trimBoth(child_address_param)] AS address,
+    tupleElement({{ inspect_log }}, 3)[trimBoth(child_address_param)] AS address,
     child_contract_type AS contract_type,
     child_abi_source_address AS abi_source_address,
     toUInt8(1) AS is_dynamic,
     start_blocktime,
     creation_event_name AS discovery_source
 FROM (
-    SELECT _evm_contract AS factory, _evm_decoded.1 AS event_name, _evm_decoded.3 AS params
+    SELECT topic0, topic1, topic2, topic3, data, concat(_evm_address(address), _evm_hash(topic0)) AS _evm_key
     FROM (
-        {{ inspected_logs("", "_evm_listed_contracts", from_factories) | indent(8) }}
+        {{ latest_logs(from_factories, "") | indent(8) }}
     )
-) AS created
-INNER JOIN contracts_factory_registry AS f
-    ON created.factory = _evm_listed(f.factory_address) AND created.event_name = trimBoth(f.creation_event_name)
+) AS r
+INNER JOIN (
+    SELECT *, concat(factory, selector) AS _evm_abi_key, concat('[', entries, ']') AS _evm_abi
+    FROM (
+        SELECT f.*, _evm_listed(factory_address) AS factory,
+            arrayJoin([factory, _evm_listed(listed.abi_source_address)]) AS factory_source
+        FROM contracts_factory_registry AS f
+        LEFT JOIN contracts_registry AS listed ON _evm_listed(factory_address) = _evm_listed(listed.address)
+    ) AS factories
+    INNER JOIN _evm_event_entries AS e ON factory_source = e.source
+    WHERE _evm_entry_name(entries) = trimBoth(creation_event_name)
+) AS a ON r._evm_key = a._evm_abi_key
 WHERE address != '';
 
-{# A query reads this view several times, but evaluates a scalar subquery only once. #}
-{% set registry_with_children -%}
-(
-    SELECT address, abi_source_address FROM contracts_registry
-    UNION ALL
-    SELECT child.1, child.2
-    FROM (SELECT arrayJoin((SELECT groupArray((address, abi_source_address)) FROM factory_children)) AS child)
-)
-{%- endset %}
+{# Each contract and where its ABI comes from. A query reads this view several times, but it
+   evaluates a scalar subquery, and so looks for children, only once. #}
 CREATE OR REPLACE VIEW _evm_contracts{{ on_cluster }} AS
-{{ contracts(registry_with_children) }};
+SELECT contract, source
+FROM (
+    SELECT _evm_listed(row.1) AS contract, groupUniqArrayIf(_evm_abi_source(row.1, row.2), listed) AS sources
+    FROM (
+        SELECT (address, abi_source_address) AS row, 1 AS listed FROM contracts_registry
+        UNION ALL
+        SELECT arrayJoin((SELECT groupArray((address, abi_source_address)) FROM factory_children)), 1
+        UNION ALL
+        SELECT DISTINCT (contract_address, ''), 0 FROM event_signatures
+        UNION ALL
+        SELECT DISTINCT (contract_address, ''), 0 FROM function_signatures
+    )
+    WHERE length(contract) = 20
+    GROUP BY contract
+)
+ARRAY JOIN if(empty(sources), [contract], sources) AS source;
 
 {% set sources = [
     ("logs", logs, "transaction_index, log_index, contract_address", "event_name", "decoded_params"),

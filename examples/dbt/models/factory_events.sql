@@ -1,0 +1,5 @@
+{{ evm_decode.decode_logs(
+    source_table=source('execution', 'logs'),
+    contract_address='0x2222222222222222222222222222222222222222',
+    output_json_type=true
+) }}

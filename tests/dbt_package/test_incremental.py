@@ -1,0 +1,126 @@
+"""Later runs, month vars and backfills."""
+
+import json
+
+import pytest
+from models import LOGS, REGISTRY, TRACES, calls, incremental, logs, values
+
+from chain import PAY, TRANSFER, add_abis, address, insert, payment, trace, transaction, transfer
+
+TOKEN, LATE = map(address, range(2))
+ONE = f"contract_address='{TOKEN}'"
+MODELS = {
+    "appended": incremental(logs(ONE)),
+    "replaced": incremental(logs(ONE), "delete+insert", "unique_key='(block_number, log_index)'"),
+    "overwritten": incremental(logs(ONE), "insert_overwrite"),
+    "unmarked": incremental(logs(ONE, "incremental_column=none")),
+    "renamed": incremental(f"SELECT block_number, block_timestamp, log_index, decoded_params FROM ({logs(REGISTRY)})"),
+    "rebuilt": logs(ONE),
+}
+CALLS = {"paid": incremental(calls(ONE)), "traced": incremental(calls(ONE, source=TRACES))}
+
+
+def arrive(ch, *blocks, index=0, token=TOKEN):
+    for block in blocks:
+        value = block + 1000 * index
+        insert(ch, "logs", transfer(block, index, token, value))
+        insert(ch, "transactions", transaction(block, index, token, payment(value)))
+        insert(ch, "traces", trace(block, index, None, token, payment(value)))
+
+
+@pytest.fixture
+def db(warehouse):
+    add_abis(warehouse, {TOKEN: f"{TRANSFER}\n{PAY}"})
+    insert(warehouse, "contracts_registry", {"address": TOKEN})
+    arrive(warehouse, 101, 201, 301)
+    return warehouse
+
+
+def assert_all_hold(ch, expected, names=MODELS | CALLS):
+    found = {name: values(ch, name, "decoded_input" if name in CALLS else "decoded_params") for name in names}
+    assert found == dict.fromkeys(names, expected)
+
+
+def backfill(project, **arguments):
+    arguments = {"model_name": "m", "start_month": "2025-01-01", "end_month": "2025-04-01"} | arguments
+    return project.attempt("run-operation", "evm_decode.backfill", "--args", json.dumps(arguments))
+
+
+def test_first_run_later_runs_and_a_hole(db, project):
+    project.add(**MODELS, **CALLS)
+    project.dbt("run")
+    assert_all_hold(db, [101, 201, 301])
+    arrive(db, 301, 302, 401)
+    compiled = project.dbt("run").nodes["appended"].node.compiled_code
+    assert "block_number > 301 AND `block_timestamp` >= toDateTime('2025-03-01 12:00:00', 'UTC')" in compiled
+    assert_all_hold(db, [101, 201, 301, 302, 401])
+
+    for name in MODELS.keys() - {"rebuilt"} | CALLS.keys():
+        db.run(f"ALTER TABLE {name} DROP PARTITION '2025-02-01'")
+    arrive(db, 301, index=1)
+    for _ in range(2):
+        project.dbt("run", start_month="2025-02-01", end_month="2025-03-01")
+        assert_all_hold(db, [101, 201, 301, 302, 401, 1301], MODELS.keys() - {"rebuilt"} | CALLS.keys())
+    assert values(db, "rebuilt") == [201, 301, 302, 1301]
+
+
+def test_the_last_day_of_an_incremental_run(db, project, monkeypatch):
+    project.add(m=MODELS["appended"])
+    project.dbt("run", start_month="2025-01-01", end_month="2025-01-01")
+    arrive(db, 202)
+    monkeypatch.setenv("DBT_MB_INCREMENTAL_END_DATE", "2025-02-02")
+    project.dbt("run", incremental_end_date="2025-02-01")
+    assert values(db, "m") == [101, 201]
+    project.dbt("run")
+    assert values(db, "m") == [101, 201, 202]
+
+
+def test_a_whole_backfill_survives_an_interruption(db, project):
+    stop = "WHERE NOT throwIf(block_number IN (SELECT block FROM {{ this.schema }}.stop), 'interrupted')"
+    project.add(m=incremental(f"SELECT * FROM ({logs(ONE)}) {stop}"))
+    db.run("CREATE TABLE stop ENGINE = Log AS SELECT 301 AS block")
+    assert "dbt run --empty --select m" in backfill(project).output
+    project.dbt("run", "--empty")
+    assert "interrupted" in backfill(project).output
+    assert values(db, "m") == [101, 201]
+    db.run("TRUNCATE stop")
+    for _ in range(2):
+        assert backfill(project).success
+        assert values(db, "m") == [101, 201, 301]
+
+
+def test_what_came_late_is_found_and_repaired(db, project):
+    project.add(m=incremental(logs(REGISTRY)), listed="SELECT * FROM {{ ref('contracts_registry') }}")
+    counts = {"source_table": LOGS, "contract_address_ref": "ref('contracts_registry')"}
+    project.add_tests(
+        listed=[{"evm_decode.every_contract_has_abi": {"name": "abi"}}],
+        m=[
+            {"evm_decode.undecoded_share_below": {"name": "share", "arguments": {"threshold": 0.1}}},
+            {"evm_decode.raw_and_decoded_counts_agree": {"name": "counts", "arguments": counts}},
+        ],
+    )
+
+    def failing():
+        statuses = {name: str(node.status) for name, node in project.attempt("test").nodes.items()}
+        assert len(statuses) == 3 and "error" not in statuses.values()
+        return {name for name, status in statuses.items() if status == "fail"}
+
+    arrive(db, 102, 202, token=LATE)
+    project.dbt("run")
+    assert failing() == set()
+
+    insert(db, "contracts_registry", {"address": LATE})
+    arrive(db, 201, index=1)
+    arrive(db, 401)
+    arrive(db, 402, token=LATE)
+    project.dbt("run", "--select", "listed")
+    assert failing() == {"abi", "counts"}
+    assert backfill(project, contract_address=LATE).success
+    assert values(db, "m") == [0, 0, 101, 201, 301]
+    assert failing() == {"abi", "counts", "share"}
+
+    add_abis(db, {LATE: TRANSFER})
+    project.dbt("run")
+    assert "m 2025-02: wrote 2 rows, of which 1 replace undecoded ones" in backfill(project).output
+    assert values(db, "m") == [101, 102, 201, 202, 301, 401, 402, 1201]
+    assert failing() == set()

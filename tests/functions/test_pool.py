@@ -1,0 +1,134 @@
+"""The pool of processes under load and after faults."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+
+import pytest
+
+from chain import PAY, payment
+from sandbox.clickhouse import ROOT, literal, udf_processes
+
+INPUT = f"concat('{payment(0)[:-64]}', leftPad(hex(number), 64, '0'))"
+IS_RIGHT = f"evm_decode_call({INPUT}, {literal(PAY)})['value'] = toString(number)"
+
+
+def right_rows(count, settings="max_threads = 2"):
+    return f"SELECT countIf({IS_RIGHT}) FROM numbers_mt({count}) SETTINGS {settings}"
+
+
+def kill_decoders(ch):
+    for pid, arguments in udf_processes(ch.udfs):
+        if "evm_decode_call" in arguments:
+            os.kill(pid, signal.SIGKILL)
+
+
+def assert_recovers(ch, count):
+    """ClickHouse finds out that a pooled process is dead only by failing a query on it."""
+    for _ in range(64):
+        try:
+            assert ch.value(right_rows(count)) == count
+        except RuntimeError as error:
+            assert "_evm_decode_call" in str(error)
+        else:
+            break
+    ch.run("SYSTEM RELOAD FUNCTIONS")
+    assert ch.value(right_rows(count)) == count
+
+
+def test_thousands_of_blocks_of_changing_size(ch):
+    [[right, rows, sizes, blocks]] = ch.rows(f"""
+        SELECT countIf({IS_RIGHT}), count(), uniq(size), round(sum(1 / size))
+        FROM (SELECT number, blockSize() AS size FROM numbers(120000)
+            WHERE number % 40 < cityHash64(intDiv(number, 40)) % 41)
+        SETTINGS max_block_size = 40""")
+    assert right == rows
+    assert sizes >= 40 and blocks > 2500
+
+
+def test_two_queries_at_once(ch):
+    half = f"SELECT countIf({IS_RIGHT}) FROM numbers({{}}, 200000)"
+    query = f"{half.format(0)} UNION ALL {half.format(10**9)}"
+    rows = ch.rows(f"SELECT * FROM ({query}) SETTINGS max_block_size = 999, max_threads = 4")
+    assert rows == [[200000], [200000]]
+
+
+def test_a_limit_that_stops_early(ch):
+    for _ in range(5):
+        assert ch.rows(f"SELECT {IS_RIGHT} FROM numbers_mt(100000000) LIMIT 2") == [[1], [1]]
+    assert ch.value(right_rows(1000)) == 1000
+
+
+def test_a_cancelled_query(ch):
+    for _ in range(3):
+        with pytest.raises(RuntimeError, match="TIMEOUT_EXCEEDED|Timeout exceeded"):
+            ch.value(right_rows(10**10, "max_execution_time = 0.2"))
+        assert ch.value(right_rows(300000)) == 300000
+
+
+def test_a_process_killed_while_idle(ch):
+    ch.value(right_rows(10))
+    kill_decoders(ch)
+    assert_recovers(ch, 1000)
+
+
+def test_a_process_killed_during_a_query(ch):
+    killer = threading.Timer(0.3, kill_decoders, [ch])
+    killer.start()
+    with pytest.raises(RuntimeError, match="_evm_decode_call"):
+        ch.value(right_rows(10**9))
+    killer.join()
+    assert_recovers(ch, 300000)
+
+
+def test_installing_over_a_running_query(ch, cli):
+    arguments = ["install", "--config-dir", ch.udfs, "--scripts-dir", ch.udfs, "--wire", ch.wire]
+    results = []
+    installer = threading.Thread(target=lambda: results.extend(cli(*arguments) for _ in range(10)))
+    installer.start()
+    while installer.is_alive():
+        assert ch.value(right_rows(200000)) == 200000
+        ch.run("SYSTEM RELOAD FUNCTIONS")
+    assert [result.returncode for result in results] == [0] * 10
+
+
+def test_a_broken_stream_reaches_the_query_as_one_line(ch):
+    config = (ch.udfs / "evm_decode_function.xml").read_text().replace("<name>_evm", "<name>broken")
+    wrong_format = config.replace(">ArrowStream<", ">TSV<").replace(">Native<", ">TSV<")
+    (ch.udfs / "broken_function.xml").write_text(wrong_format)
+    ch.run("SYSTEM RELOAD FUNCTIONS")
+    for rows in (1, 60000):
+        with pytest.raises(RuntimeError, match="evm-decode: cannot read the .* on standard input"):
+            ch.value(f"SELECT sum(length(broken_decode_call({INPUT}, ''))) FROM numbers({rows})")
+
+
+CROWD = """
+import sys, threading, pathlib, chdb
+from sandbox.clickhouse import ClickHouse, udf_processes
+ch = ClickHouse(pathlib.Path(sys.argv[1]), sys.argv[2])
+config = ch.udfs / "evm_decode_function.xml"
+config.write_text(config.read_text().replace("<pool_size>64", "<pool_size>2"))
+ch.run("SYSTEM RELOAD FUNCTIONS")
+query = sys.argv[3]
+if int(ch.value("SELECT version()").split(".")[0]) < 26:
+    # These allow a process one connection, so the queries run as branches of one.
+    branches = " UNION ALL ".join([f"({query})"] * 8)
+    results = [row[0] for row in ch.rows(f"SELECT * FROM ({branches}) SETTINGS max_threads = 8")]
+else:
+    results = []
+    def ask(connection):
+        results.append(int(connection.query(query).bytes()))
+    threads = [threading.Thread(target=ask, args=[chdb.connect(ch.address)]) for _ in range(8)]
+    [thread.start() for thread in threads]
+    [thread.join() for thread in threads]
+print(results, sum("evm_decode_call" in arguments for _, arguments in udf_processes(ch.udfs)))
+"""
+
+
+def test_more_queries_at_once_than_processes(engine, tmp_path):
+    query = right_rows(100000, "max_block_size = 5000")
+    command = [sys.executable, "-c", CROWD, tmp_path, engine.wire, query]
+    printed = subprocess.check_output(command, cwd=ROOT, text=True, timeout=300)
+    assert printed.strip() == f"{[100000] * 8} 2"

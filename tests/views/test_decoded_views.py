@@ -1,0 +1,269 @@
+import pytest
+
+from chain import (ALICE, BOB, PAY, TRANSFER, ZERO, add_abis, address, code, insert, log, payment,
+    recoded, rows_read, topic, trace, transaction, transfer, word)
+from sandbox.clickhouse import evm_decode, literal
+from sandbox.tables import insert_file, load_seeds
+
+TOKEN, OTHER, PROXY, FACTORY, CHILD = map(address, range(5))
+VALUES = "SELECT decoded_params['value'] FROM decoded_logs ORDER BY block_number, log_index"
+
+
+def create_views(ch, *options, suffix=""):
+    tables = [text for name in ("logs", "transactions", "traces") for text in (f"--{name}", name + suffix)]
+    ch.run(evm_decode("sql", "views", *tables, *options))
+
+
+def column(ch, query):
+    return [row[0] for row in ch.rows(query)]
+
+
+def register(ch, *rows):
+    insert(ch, "contracts_registry", *({"address": a, "abi_source_address": s} for a, s in rows))
+
+
+@pytest.fixture
+def db(warehouse):
+    add_abis(warehouse, {TOKEN: f"{TRANSFER}\n{PAY}"})
+    create_views(warehouse)
+    return warehouse
+
+
+def test_columns_and_a_second_run(db):
+    db.run(evm_decode("sql", "registry"))
+    create_views(db)
+    start = "block_number Nullable(UInt32), block_timestamp DateTime64(0, 'UTC'), transaction_hash Nullable(String)"
+    call = "contract_address Nullable(String), nonce Nullable(UInt64), gas_price Nullable(UInt64), value Nullable(String)"
+    end = "Map(String, String), warnings Array(String), error String"
+    for view, middle in {
+        "logs": "transaction_index Nullable(UInt32), log_index Nullable(UInt32), "
+        "contract_address Nullable(String), event_name String, decoded_params",
+        "calls": f"{call}, function_name String, decoded_input",
+        "traces": f"{call}, trace_address Nullable(String), function_name String, decoded_input",
+    }.items():
+        found = ", ".join(" ".join(row[:2]) for row in db.rows(f"DESCRIBE decoded_{view}"))
+        assert found == f"{start}, {middle} {end}"
+
+
+def test_the_newest_version_wins(db):
+    insert(db, "logs", *(transfer(101, 0, TOKEN, v, version=v) for v in (1, 3, 2, 3)), transfer(101, 1, TOKEN, 9))
+    insert(db, "transactions", *(transaction(101, 0, TOKEN, payment(v), version=v) for v in (2, 1)))
+    insert(db, "traces", *(trace(101, 0, path, TOKEN, payment(v), version=v) for v in (1, 4) for path in (None, "0")))
+    assert column(db, VALUES) == ["3", "9"]
+    assert column(db, "SELECT decoded_input FROM decoded_calls") == [{"to": BOB, "value": "2"}]
+    assert column(db, "SELECT decoded_input['value'] FROM decoded_traces") == ["4", "4"]
+
+
+def test_which_calls_count(db):
+    short = [transaction(101, n, TOKEN, text) for n, text in enumerate([None, "", "abcdef", "0xabcdef"])]
+    insert(db, "transactions", *short, transaction(102, 0, TOKEN, payment(1), success=0), transaction(103, 0, TOKEN, "deadbeef"))
+    insert(
+        db,
+        "traces",
+        trace(101, 0, "0", TOKEN, payment(1), action_call_type="static_call"),
+        trace(101, 0, "1", TOKEN, payment(2), action_call_type=None),
+        trace(101, 0, "2", TOKEN, payment(3)),
+        trace(101, 0, "2", TOKEN, payment(3), error="Reverted", version=2),
+    )
+    errors = column(db, "SELECT error FROM decoded_calls ORDER BY block_number")
+    assert list(map(code, errors)) == ["", "unknown_selector"]
+    assert column(db, "SELECT trace_address FROM decoded_traces") == ["0"]
+
+
+def test_the_registry(db):
+    add_abis(db, {PROXY: TRANSFER.replace("value", "own")})
+    unlisted, bare, standard = map(address, range(10, 13))
+    register(db, (PROXY.upper(), f" {TOKEN[2:].upper()} "), (PROXY, TOKEN), (PROXY[2:], ""), (bare, ""), (standard, "WETH"))
+    insert(db, "logs", *(transfer(101, n, a, n) for n, a in enumerate([PROXY, unlisted, bare, standard])))
+    rows = db.rows("SELECT mapKeys(decoded_params)[3], error FROM decoded_logs ORDER BY log_index")
+    assert [(key, code(error)) for key, error in rows] == [("value", ""), ("", "no_abi"), ("wad", "")]
+
+
+def test_anonymous_events_and_two_events_with_one_hash(db):
+    nft = "event Transfer(address indexed from, address indexed to, uint256 indexed id)"
+    add_abis(db, {OTHER: f"{nft}\n{TRANSFER}\nevent Note(uint8 indexed a) anonymous\nevent Tick(bool b) anonymous"})
+    insert(
+        db,
+        "logs",
+        transfer(101, 0, OTHER, 1),
+        transfer(101, 1, OTHER, 0, topic3=word(2), data=None),
+        log(101, 2, OTHER, [word(3)]),
+        log(101, 3, OTHER, [], word(1)),
+        log(101, 4, OTHER, [topic("Gone()")]),
+    )
+    rows = db.rows("SELECT event_name, mapKeys(decoded_params)[-1], error FROM decoded_logs ORDER BY log_index")
+    assert [row[:2] for row in rows] == [["Transfer", "value"], ["Transfer", "id"], ["Note", "a"], ["Tick", "b"], ["", ""]]
+    assert code(rows[4][2]) == "unknown_selector"
+
+
+def test_a_damaged_seed_row_spoils_only_itself(db):
+    insert(db, "event_signatures", {"contract_address": TOKEN, "event_name": 'X"', "params": "[{"})
+    insert(db, "logs", transfer(101, 0, TOKEN, 1))
+    assert column(db, VALUES) == ["1"]
+
+
+@pytest.mark.parametrize("form", ["prefixed", "upper", "raw", "fixed"])
+def test_forms_of_source(db, form):
+    insert(db, "logs", transfer(101, 0, TOKEN, 1), transfer(101, 0, TOKEN, 2, version=2))
+    insert(db, "transactions", transaction(101, 0, TOKEN, payment(3)), transaction(101, 1, TOKEN, "abcd"))
+    insert(db, "traces", trace(101, 0, None, TOKEN, payment(4)))
+    for table in ("logs", "transactions", "traces"):
+        db.run(f"CREATE TABLE {table}_x ENGINE = Log AS {recoded(table, form)}")
+    create_views(db, suffix="_x")
+    assert column(db, "SELECT decoded_params FROM decoded_logs") == [{"from": ALICE, "to": ZERO, "value": "2"}]
+    assert column(db, "SELECT decoded_input['value'] FROM decoded_calls") == ["3"]
+    assert column(db, "SELECT decoded_input['value'] FROM decoded_traces") == ["4"]
+    assert column(db, "SELECT DISTINCT contract_address FROM decode_coverage") == [TOKEN]
+
+
+def test_a_source_without_versions_or_times(db):
+    insert(db, "logs", transfer(101, 0, TOKEN, 1), transfer(101, 0, TOKEN, 1))
+    db.run("CREATE TABLE `my logs;` ENGINE = Log AS SELECT * EXCEPT (block_timestamp, block_hash) FROM logs")
+    db.run(evm_decode("sql", "views", "--logs", f"{db.value('SELECT currentDatabase()')}.my logs;"))
+    assert column(db, VALUES) == ["1"]
+
+
+def test_factory_children_need_no_further_step(db):
+    add_abis(db, {FACTORY: "event Made(address child)"})
+    factory = {"factory_address": FACTORY, "creation_event_name": "Made", "child_address_param": "child"}
+    insert(db, "contracts_factory_registry", factory | {"child_abi_source_address": TOKEN})
+    insert(db, "logs", transfer(201, 0, CHILD, 5), log(101, 0, TOKEN, [topic("Made(address)")], word(CHILD)))
+    children = "SELECT decoded_params['value'] FROM {} WHERE block_number = 201"
+    assert db.rows(children.format("decoded_logs")) == []
+    insert(db, "logs", log(102, 0, FACTORY, [topic("Made(address)")], word(CHILD)))
+    assert db.rows(children.format("decoded_logs")) == [["5"]]
+    assert db.rows(children.format("decoded_logs_by_block(from_block = 200, to_block = 300)")) == [["5"]]
+    db.run("INSERT INTO contracts_registry SELECT * FROM factory_children")
+    create_views(db, "--factories-from-block", 200)
+    assert db.rows("SELECT * FROM factory_children") == []
+    assert db.rows(children.format("decoded_logs")) == [["5"]]
+
+
+REORGS = ["--chain", 1, "--canonical-blocks", "canonical", "--checkpoints", "checkpoints"]
+
+
+def create_reorg_tables(ch):
+    ch.run("""
+        CREATE TABLE canonical (chain_id UInt64, block_number UInt64, block_hash String, insert_version UInt64)
+            ENGINE = MergeTree ORDER BY block_number;
+        CREATE TABLE checkpoints (chain_id UInt64, block_number UInt64) ENGINE = Log""")
+
+
+def test_reorgs(db):
+    create_reorg_tables(db)
+    create_views(db, *REORGS)
+    db.run(evm_decode("sql", "events", "token", "erc20", "--logs", "logs", *REORGS))
+    orphan = transfer(102, 0, TOKEN, 666, block_hash=word(666), version=9)
+    insert(db, "logs", *(transfer(block, 0, TOKEN, block) for block in (101, 102, 103)), orphan)
+    blocks = [(1, 101, 101, 1), (1, 102, 666, 1), (1, 102, 102, 2), (1, 103, 103, 1), (5, 102, 666, 3)]
+    db.run(f"INSERT INTO canonical VALUES {', '.join(str((c, n, f'0x{word(h)}', v)) for c, n, h, v in blocks)}")
+    db.run("INSERT INTO checkpoints VALUES (5, 999)")
+    assert column(db, VALUES) == []
+    db.run("INSERT INTO checkpoints VALUES (1, 101), (1, 102)")
+    for twin in ["", "_by_block(from_block = 0, to_block = 999)", "_by_time(from_time = '2025-01-01', to_time = '2025-02-01')"]:
+        assert column(db, VALUES.replace("decoded_logs", f"decoded_logs{twin}")) == ["101", "102"]
+        assert db.value(f"SELECT sum(value) FROM token__transfer{twin}") == 203
+
+
+def test_chains_in_one_table_stay_apart(db):
+    insert(db, "logs", transfer(101, 0, TOKEN, 1))
+    db.run("CREATE TABLE chains ENGINE = Log AS SELECT *, arrayJoin([1, 5]) AS chain_id FROM logs")
+    for options, count in [([], 2), (["--chain", 5], 1)]:
+        db.run(evm_decode("sql", "views", "--logs", "chains", *options))
+        assert len(column(db, VALUES)) == count
+
+
+def test_coverage(db):
+    add_abis(db, {OTHER: "event Transfer(address from, address to, uint256 value)"})
+    register(db, (PROXY, ""))
+    rows = [transfer(101, n, a, 1) for n, a in enumerate([TOKEN, TOKEN, OTHER, PROXY])]
+    insert(db, "logs", *rows, transfer(100, 9, TOKEN, 1, data="00"))
+    insert(db, "transactions", transaction(101, 0, TOKEN, payment(1) + "ff"))
+    found = db.rows("""SELECT source, contract_address, left(selector, 10), name, decoded_rows, warned_rows, errors,
+        splitByChar(':', example_error)[1], example_block_number FROM decode_coverage ORDER BY source, contract_address""")
+    assert found == [
+        ["calls", TOKEN, "0xa9059cbb", "transfer", 1, 1, {}, "", 101],
+        ["logs", TOKEN, "0xddf252ad", "Transfer", 2, 0, {"data_too_short": 1}, "data_too_short", 100],
+        ["logs", OTHER, "0xddf252ad", "", 0, 0, {"topic_count_mismatch": 1}, "topic_count_mismatch", 101],
+        ["logs", PROXY, "0xddf252ad", "", 0, 0, {"no_abi": 1}, "no_abi", 101],
+    ]
+
+
+@pytest.mark.parametrize("view", ["decoded_logs", "decoded_calls", "decoded_traces", "decode_coverage", "token__transfer"])
+def test_twins_read_only_their_range(db, view):
+    db.run(evm_decode("sql", "events", "token", "erc20", "--logs", "logs"))
+    for table, row in {
+        "logs": transfer(101, 0, TOKEN, 1),
+        "transactions": transaction(101, 0, TOKEN, payment(1)),
+        "traces": trace(101, 0, None, TOKEN, payment(1)),
+    }.items():
+        insert(db, table, row)
+        db.run(f"""INSERT INTO {table} SELECT t.* REPLACE (1000 + number AS block_number,
+            toDateTime('2026-01-01', 'UTC') + number * 300 AS block_timestamp) FROM {table} AS t, numbers(100000) AS n""")
+    count = "sum(decoded_rows)" if view == "decode_coverage" else "count()"
+    tables = 3 if view == "decode_coverage" else 1
+    assert rows_read(db, f"SELECT {count} FROM {view}") > 100000 * tables
+    for twin, rows in [
+        ("_by_block(from_block = 50000, to_block = 50009)", 10),
+        ("_by_time(from_time = '2026-03-01', to_time = '2026-03-02')", 288),
+    ]:
+        assert db.value(f"SELECT {count} FROM {view}{twin}") == rows * tables
+        assert rows_read(db, f"SELECT {count} FROM {view}{twin}") < 12000 * tables
+
+
+def test_views_serve_a_read_only_user(db):
+    insert(db, "logs", transfer(101, 0, TOKEN, 1))
+    assert column(db, f"{VALUES} SETTINGS readonly = 1") == ["1"]
+
+
+def test_seeds_load_twice(warehouse, corpus):
+    tables = {"contracts_abi": 179, "event_signatures": 1345, "function_signatures": 3795, "contracts_factory_registry": 7}
+    files = {name: name for name in tables} | {"contracts_registry": "contracts_circles_registry_static"}
+    for table, count in (tables | {"contracts_registry": 31}).items():
+        for _ in range(2):
+            insert_file(warehouse, table, corpus / "gnosis" / f"{files[table]}.csv", "CSVWithNames")
+        assert warehouse.value(f"SELECT count() FROM {table} FINAL") == count
+
+
+def test_mainnet_with_stale_versions_and_a_reorg(warehouse, corpus, tmp_path):
+    ch = warehouse
+    evm_decode("signatures", corpus / "mainnet_abis.csv", "--out-dir", tmp_path)
+    load_seeds(ch, tmp_path)
+    load_seeds(ch, tmp_path)
+    insert_file(ch, "contracts_abi", corpus / "mainnet_abis.csv", "CSVWithNames")
+    create_reorg_tables(ch)
+    logs, traces = (f"file({literal(corpus / f'mainnet_{name}.parquet')})" for name in ("logs", "traces"))
+    ch.run(f"CREATE TABLE true_logs ENGINE = Log AS SELECT * FROM {logs}")
+    ch.run(f"""CREATE TABLE true_traces ENGINE = Log AS SELECT block_number, transaction_hash, 0 AS transaction_index,
+        toString(trace_id) AS trace_address, action_to, action_input, '0' AS action_value,
+        call_type AS action_call_type, error FROM {traces}""")
+    for table, payload in [("logs", "data"), ("traces", "action_input")]:
+        # Version 1 is stale, and version 3 is in a block that was orphaned.
+        ch.run(f"""CREATE TABLE mixed_{table} ENGINE = Log AS
+            SELECT * REPLACE (if(insert_version = 2, {payload}, 'damaged') AS {payload}),
+                arrayJoin([1, 2, 3]) AS insert_version, SHA256(toString(block_number + (insert_version = 3))) AS block_hash
+            FROM true_{table};
+            INSERT INTO canonical SELECT DISTINCT 1, block_number, hex(SHA256(toString(block_number))), 1 FROM true_{table}""")
+    ch.run("INSERT INTO checkpoints VALUES (1, 99999999)")
+    ch.run(evm_decode("sql", "views", "--logs", "mixed_logs", "--traces", "mixed_traces", *REORGS))
+    joined = """JOIN (
+        SELECT contract_address, concat('[', arrayStringConcat(arrayFlatten(arrayMap(x -> JSONExtractArrayRaw(x.2),
+            arraySort(groupArray((implementation_address = '', abi_json))))), ','), ']') AS whole_abi
+        FROM contracts_abi GROUP BY contract_address HAVING match(whole_abi, '"(event|function)"')
+    ) AS abis ON {} = unhex(substring(contract_address, 3))"""
+    summary = "SELECT count(), countIf(name != ''), sum(cityHash64(id, name, params)) FROM ({}) SETTINGS max_block_size = 500"
+    for view, direct in [
+        (
+            "SELECT (block_number, log_index) AS id, event_name AS name, decoded_params AS params FROM decoded_logs",
+            f"""SELECT (block_number, log_index) AS id, r.1 AS name, r.3 AS params FROM (SELECT *,
+            evm_inspect_log([topic0, topic1, topic2, topic3], data, whole_abi) AS r FROM true_logs {joined.format("address")})""",
+        ),
+        (
+            "SELECT trace_address AS id, function_name AS name, decoded_input AS params FROM decoded_traces",
+            f"""SELECT trace_address AS id, r.1 AS name, r.3 AS params FROM (SELECT *, evm_inspect_call(action_input, whole_abi) AS r
+            FROM true_traces {joined.format("action_to")} WHERE error IS NULL AND length(action_input) >= 4)""",
+        ),
+    ]:
+        [found] = ch.rows(summary.format(view))
+        assert [found] == ch.rows(summary.format(direct))
+        assert found[1] > 3000
