@@ -55,7 +55,8 @@ fn main() -> anyhow::Result<()> {
             log_row["log_index"] = index.into();
             log_row["address"] = hex::encode(address).into();
             for position in 0..4 {
-                log_row[format!("topic{position}")] = log.topics().get(position).map(hex::encode).into();
+                log_row[format!("topic{position}")] =
+                    log.topics().get(position).map(hex::encode).into();
             }
             log_row["data"] = hex::encode(&log.data).into();
             writeln!(logs, "{log_row}")?;
@@ -84,7 +85,8 @@ fn abis() -> [(&'static str, String); 4] {
 fn activity(block: u64, rng: &mut fastrand::Rng) -> Vec<(Address, LogData, Option<Vec<u8>>)> {
     let mut all = Vec::new();
     if block == 1 {
-        let created = PoolCreated { token0: TOKEN, token1: MARKET, fee: U24::from(3000), pool: POOL };
+        let created =
+            PoolCreated { token0: TOKEN, token1: MARKET, fee: U24::from(3000), pool: POOL };
         all.push((FACTORY, created.encode_log_data(), None));
     }
     for turn in 0..20 {

@@ -121,8 +121,13 @@ def recoded(table, form):
     return f"SELECT * REPLACE ({changes}), insert_version FROM {table}"
 
 
-def rows_read(ch, query):
-    return json.loads(ch.text(query, "JSON"))["statistics"]["rows_read"]
+def reads_at_most(ch, query, rows):
+    try:
+        ch.text(f"{query} SETTINGS max_rows_to_read = {rows}")
+    except RuntimeError as error:
+        assert "TOO_MANY_ROWS" in str(error)
+        return False
+    return True
 
 
 def code(error):

@@ -6,7 +6,7 @@ import pytest
 from models import LOGS, REGISTRY, TRACES, calls, logs, values
 
 from chain import (ALICE, BOB, PAY, TRANSFER, ZERO, add_abis, address, calldata, code, encode, insert, log,
-    payment, recoded, rows_read, topic, trace, transaction, transfer, word)
+    payment, recoded, reads_at_most, topic, trace, transaction, transfer, word)
 from sandbox.clickhouse import evm_decode
 
 TOKEN, OTHER, PROXY, UNKNOWN, FACTORY = map(address, range(5))
@@ -200,7 +200,7 @@ def test_an_address_filter_uses_the_tables_order(db, project):
     project.add(m=logs(REGISTRY, source="source('execution', 'raw_logs')"))
     query = project.dbt("run").nodes["m"].node.compiled_code
     assert values(db, "m") == [1]
-    assert rows_read(db, query) < 50000
+    assert reads_at_most(db, query, 50000)
 
 
 def test_fast_arrow_settings_stay_inside(db, project):

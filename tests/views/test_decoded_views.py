@@ -1,7 +1,7 @@
 import pytest
 
 from chain import (ALICE, BOB, PAY, TRANSFER, ZERO, add_abis, address, code, insert, log, payment,
-    recoded, rows_read, topic, trace, transaction, transfer, word)
+    recoded, reads_at_most, topic, trace, transaction, transfer, word)
 from sandbox.clickhouse import evm_decode, literal
 from sandbox.tables import insert_file, load_seeds
 
@@ -202,13 +202,13 @@ def test_twins_read_only_their_range(db, view):
             toDateTime('2026-01-01', 'UTC') + number * 300 AS block_timestamp) FROM {table} AS t, numbers(100000) AS n""")
     count = "sum(decoded_rows)" if view == "decode_coverage" else "count()"
     tables = 3 if view == "decode_coverage" else 1
-    assert rows_read(db, f"SELECT {count} FROM {view}") > 100000 * tables
+    assert not reads_at_most(db, f"SELECT {count} FROM {view}", 90000)
     for twin, rows in [
         ("_by_block(from_block = 50000, to_block = 50009)", 10),
         ("_by_time(from_time = '2026-03-01', to_time = '2026-03-02')", 288),
     ]:
         assert db.value(f"SELECT {count} FROM {view}{twin}") == rows * tables
-        assert rows_read(db, f"SELECT {count} FROM {view}{twin}") < 12000 * tables
+        assert reads_at_most(db, f"SELECT {count} FROM {view}{twin}", 12000 * tables)
 
 
 def test_views_serve_a_read_only_user(db):

@@ -11,6 +11,9 @@ use crate::udf::block::Cells;
 
 type Ranges = Vec<Range<usize>>;
 
+/// They take no bytes, so nothing else bounds them. Our SQL functions never send any.
+const MAX_UNTYPED_NULLS: usize = 1 << 20;
+
 const DAMAGED: &str = "a record batch does not match its header";
 
 /// Fills `cells`, and returns the bytes that they point into.
@@ -90,8 +93,9 @@ impl Parts<'_> {
     fn strings(&mut self, data_type: &DataType, out: &mut Ranges) -> Result<usize> {
         use DataType::*;
         if *data_type == Null {
-            let count = u32::try_from(self.nodes.next().context(DAMAGED)?.length())?;
-            out.resize(count as usize, 0..0);
+            let count = usize::try_from(self.nodes.next().context(DAMAGED)?.length())?;
+            ensure!(count <= MAX_UNTYPED_NULLS, "a column has {count} NULLs and no type");
+            out.resize(count, 0..0);
             return Ok(out.len());
         }
         if !matches!(data_type, Utf8 | Binary | LargeUtf8 | LargeBinary | FixedSizeBinary(_)) {

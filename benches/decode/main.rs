@@ -1,0 +1,85 @@
+//! The decoder alone and the whole serve loop, each beside `alloy-dyn-abi`.
+
+mod baseline;
+#[path = "../../tests/support/reference.rs"]
+mod reference;
+#[path = "../../tests/support/streams.rs"]
+mod streams;
+mod workloads;
+
+use std::hint::black_box;
+use std::time::Duration;
+
+use baseline::Baseline;
+use criterion::{Criterion, Throughput};
+use evm_decode::internals::{Decoder, Function, Params, Wire, serve};
+use streams::{Log, arrow_columns, arrow_stream, native_block};
+
+fn ours(decoder: &mut Decoder, log: &Log, out: &mut Params) {
+    let topics = log.topics.iter().map(Vec::as_slice);
+    black_box(decoder.log(topics, &log.data, log.abi.as_bytes(), out).is_ok());
+}
+
+/// Drains the output about as often as the serve loop does.
+fn decode_all(logs: &[Log], out: &mut Params, mut decode: impl FnMut(&Log, &mut Params)) {
+    for batch in logs.chunks(1000) {
+        out.truncate(0);
+        batch.iter().for_each(|log| decode(log, out));
+    }
+}
+
+fn workload(criterion: &mut Criterion, name: &str, logs: &[Log]) {
+    let (mut decoder, mut baseline) = (Decoder::default(), Baseline::default());
+    let [mut out, mut expected] = <[Params; 2]>::default();
+    for log in logs {
+        out.truncate(0);
+        expected.truncate(0);
+        ours(&mut decoder, log, &mut out);
+        if baseline.log(log, &mut expected).is_some() && out.values.count() > 0 {
+            assert_eq!(out.values.bytes(), expected.values.bytes(), "both must do the same work");
+        }
+    }
+    let mut group = criterion.benchmark_group(name);
+    group.throughput(Throughput::Elements(logs.len() as u64));
+    group.bench_function("decoder", |bench| {
+        bench.iter(|| decode_all(logs, &mut out, |log, out| ours(&mut decoder, log, out)));
+    });
+    group.bench_function("alloy", |bench| {
+        bench.iter(|| decode_all(logs, &mut out, |log, out| _ = black_box(baseline.log(log, out))));
+    });
+    // Ten blocks for each start, whose cache is cold.
+    group.throughput(Throughput::Elements(10 * logs.len() as u64));
+    let arrow = arrow_stream(arrow_columns(logs), None);
+    for (name, wire, block) in
+        [("serve_arrow", Wire::Arrow, arrow), ("serve_native", Wire::Native, native_block(logs))]
+    {
+        let input = block.repeat(10);
+        group.bench_function(name, |bench| {
+            bench
+                .iter(|| serve(Function::EvmDecodeLog, wire, &input[..], std::io::sink()).unwrap());
+        });
+    }
+}
+
+fn cold_compile(criterion: &mut Criterion, logs: &[Log]) {
+    let entries: Vec<_> = logs.iter().take(30).map(|log| &log.abi[1..log.abi.len() - 1]).collect();
+    let log = Log { abi: format!("[{}]", entries.join(",")), ..logs[0].clone() };
+    let mut group = criterion.benchmark_group("cold_compile");
+    group.bench_function("decoder", |bench| {
+        bench.iter(|| ours(&mut Decoder::default(), &log, &mut Params::default()));
+    });
+    group.bench_function("alloy", |bench| bench.iter(|| baseline::resolve(&log.abi)));
+}
+
+fn main() {
+    let criterion = Criterion::default().warm_up_time(Duration::from_millis(300)).sample_size(20);
+    let mut criterion = criterion.measurement_time(Duration::from_secs(1)).configure_from_args();
+    for (name, logs) in workloads::all() {
+        workload(&mut criterion, &format!("{name}/raw"), &logs);
+        workload(&mut criterion, &format!("{name}/hex"), &workloads::as_hex(&logs));
+        if name == "1000_abis" {
+            cold_compile(&mut criterion, &logs);
+        }
+    }
+    criterion.final_summary();
+}

@@ -1,0 +1,200 @@
+"""`abi fetch`, against mocks of the explorers on the loopback address."""
+
+import csv
+import json
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qs, urlsplit
+
+import pytest
+
+from chain import address
+
+A, B, C = map(address, range(3))
+KEY = "SECRETKEY123"
+
+
+def abi(name):
+    return [{"type": "event", "name": name, "inputs": []}]
+
+
+def sourcify(name, *implementations):
+    proxy = {"isProxy": bool(implementations), "implementations": [{"address": a} for a in implementations]}
+    return 200, {"match": "match", "abi": abi(name), "proxyResolution": proxy}
+
+
+def blockscout(name, *implementations, key="address_hash"):
+    reply = {"name": name, "implementations": [{key: a} for a in implementations]}
+    return 200, reply | ({"abi": abi(name)} if name else {})
+
+
+def etherscan(name, implementation=""):
+    source = {"ABI": json.dumps(abi(name)) if name else "Contract source code not verified", "ContractName": name}
+    source |= {"Proxy": str(int(bool(implementation))), "Implementation": implementation}
+    return 200, {"status": "1", "message": "OK", "result": [source]}
+
+
+def refusal(cause):
+    return 200, {"status": "0", "message": "NOTOK", "result": cause}
+
+
+UNKNOWN = {
+    "sourcify": (404, {"match": None}),
+    "blockscout": (404, {"message": "Not found"}),
+    "etherscan": etherscan(""),
+    "chainscout": (404, {"error": "Chain not found"}),
+}
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        url = urlsplit(self.path)
+        service = url.path.split("/")[1]
+        subject = parse_qs(url.query).get("address", [url.path.split("/")[-1]])[0]
+        self.server.requests.append((service, self.path, time.monotonic()))
+        replies = self.server.replies.get((service, subject), [UNKNOWN[service]])
+        reply = replies.pop(0) if len(replies) > 1 else replies[0]
+        if reply == "hang":
+            self.rfile.read()
+            return
+        status, body, *headers = reply
+        self.send_response(status)
+        for header in headers:
+            self.send_header(*header)
+        self.end_headers()
+        self.wfile.write((body if isinstance(body, str) else json.dumps(body)).encode())
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def mock():
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.requests = []
+        server.url = f"http://127.0.0.1:{server.server_port}"
+        server.replies = {("chainscout", "1"): [(200, {"explorers": [{"url": f"{server.url}/blockscout/"}]})]}
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture
+def fetch(cli, mock):
+    def run(*arguments, key=KEY, chain=1):
+        env = {f"{name.upper()}_URL": f"{mock.url}/{name}" for name in ("sourcify", "chainscout", "etherscan")}
+        result = cli("abi", "fetch", "--chain", chain, *arguments, env=env | {"ETHERSCAN_API_KEY": key})
+        assert KEY not in result.stdout + result.stderr
+        return result
+
+    return run
+
+
+@pytest.fixture
+def stored(tmp_path):
+    def rows():
+        with (tmp_path / "contracts_abi.csv").open() as file:
+            return [
+                (row["contract_address"], row["implementation_address"], json.loads(row["abi_json"])[0]["name"], row["source"])
+                for row in csv.DictReader(file)
+            ]
+
+    return rows
+
+
+def test_the_services_are_asked_in_order(mock, fetch, stored):
+    mock.replies |= {("sourcify", A): [sourcify("S")], ("blockscout", B): [blockscout("B")]}
+    mock.replies |= {("blockscout", C): [blockscout("")], ("etherscan", C): [etherscan("E")]}
+    assert fetch(A.upper(), B, C, A).returncode == 0
+    assert stored() == [(A, "", "S", "sourcify"), (B, "", "B", "blockscout"), (C, "", "E", "etherscan")]
+    paths = [path for _, path, _ in mock.requests]
+    assert paths[0].startswith(f"/sourcify/v2/contract/1/{A}?fields=abi")
+    assert paths[2:4] == ["/chainscout/api/chains/1", f"/blockscout/api/v2/smart-contracts/{B}"]
+    assert paths[6:] == [f"/etherscan/v2/api?chainid=1&module=contract&action=getsourcecode&address={C}&apikey={KEY}"]
+
+
+UNRESOLVED = (200, {"abi": abi("Proxy"), "proxyResolution": {"proxyResolutionError": {}}})
+
+
+@pytest.mark.parametrize(
+    "replies",
+    [
+        {"sourcify": sourcify("Proxy", B, C)},
+        {"blockscout": blockscout("Proxy", B)},
+        {"blockscout": blockscout("Proxy", B, key="address")},
+        {"sourcify": UNRESOLVED, "blockscout": blockscout("", B)},
+        {"etherscan": etherscan("Proxy", B)},
+    ],
+)
+def test_proxies_and_diamonds_are_followed(mock, fetch, stored, replies):
+    mock.replies |= {(service, A): [reply] for service, reply in replies.items()}
+    mock.replies |= {("sourcify", B): [sourcify("First", C)], ("sourcify", C): [sourcify("Second", A, B)]}
+    assert fetch(A).returncode == 0
+    assert [row[:3] for row in stored()] == [(A, "", "Proxy"), (A, B, "First"), (A, C, "Second")]
+
+
+def test_an_unverified_proxy_keeps_its_implementation(mock, fetch, stored):
+    mock.replies |= {("blockscout", A): [blockscout("", B)], ("sourcify", B): [sourcify("Vault")]}
+    assert fetch(A).returncode == 1
+    assert stored() == [(A, B, "Vault", "sourcify")]
+
+
+@pytest.mark.parametrize(
+    ("service", "reply", "cause"),
+    [
+        ("sourcify", UNKNOWN["sourcify"], "the contract is not verified"),
+        ("sourcify", (400, {"customCode": "unsupported_chain", "message": "No"}), "HTTP 400: unsupported_chain: No"),
+        ("sourcify", (429, {}, ("Retry-After", "3600")), "try again in 3600 s"),
+        ("sourcify", (200, {"abi": [7]}), "cannot read its ABI"),
+        ("sourcify", (503, "busy"), "HTTP 503 (4 attempts)"),
+        ("sourcify", "hang", "timed out (4 attempts)"),
+        ("blockscout", UNKNOWN["blockscout"], "HTTP 404: Not found"),
+        ("blockscout", (422, {"message": "Invalid"}), "HTTP 422: Invalid"),
+        ("blockscout", (402, {"error": "Out of credits"}), "HTTP 402: Out of credits"),
+        ("blockscout", (403, "<html>", ("cf-mitigated", "challenge")), "Cloudflare"),
+        ("etherscan", etherscan(""), "the contract is not verified"),
+        ("etherscan", refusal(f"Invalid API Key ({KEY})"), "Invalid API Key ([key])"),
+        ("etherscan", refusal("Missing or unsupported chainid"), "unsupported chainid"),
+    ],
+)
+def test_a_failure_keeps_the_others_and_says_why(mock, fetch, stored, service, reply, cause):
+    mock.replies |= {(service, A): [reply], ("sourcify", B): [sourcify("Fine")]}
+    result = fetch(A, B, "--timeout", 1 if reply == "hang" else 30)
+    assert (result.returncode, stored()) == (1, [(B, "", "Fine", "sourcify")])
+    causes = dict(line.strip().split(": ", 1) for line in result.stderr.splitlines()[1:4])
+    assert list(causes) == ["sourcify", "blockscout", "etherscan"]
+    assert cause in causes[service]
+
+
+@pytest.mark.parametrize(
+    ("service", "limit", "good", "pause"),
+    [
+        ("sourcify", (429, {"customCode": "too_many_requests"}, ("Retry-After", "1")), sourcify, 1),
+        ("blockscout", (429, {"message": "Too many"}, ("x-ratelimit-reset", "900")), blockscout, 0.9),
+        ("blockscout", (429, {"message": "Too many"}, ("x-ratelimit-reset", "-1")), blockscout, 0.3),
+        ("etherscan", refusal("Max calls per sec rate limit reached (3/sec)"), etherscan, 0.3),
+    ],
+)
+def test_rate_limits_are_waited_out(mock, fetch, stored, service, limit, good, pause):
+    mock.replies[service, A] = [limit, good("Late")]
+    assert (fetch(A).returncode, stored()) == (0, [(A, "", "Late", service)])
+    first, second = (moment for asked, _, moment in mock.requests if asked == service)
+    assert second - first >= pause
+
+
+def test_etherscan_needs_a_key_and_is_not_sent_a_bad_one_twice(mock, fetch):
+    result = fetch(A, key="", chain=56)
+    assert "ETHERSCAN_API_KEY is not set" in result.stderr and "pass --blockscout-url" in result.stderr
+    mock.replies["etherscan", A] = [refusal("Too many invalid api key attempts")]
+    fetch(A, B, "--blockscout-url", f"{mock.url}/blockscout")
+    assert [service for service, *_ in mock.requests].count("etherscan") == 1
+
+
+def test_an_existing_row_stays_unless_forced(mock, fetch, stored, tmp_path):
+    mock.replies["sourcify", A] = [sourcify("Old"), UNKNOWN["sourcify"], sourcify("New")]
+    assert [fetch(A).returncode for _ in range(3)] == [0, 0, 0]
+    assert stored() == [(A, "", "Old", "sourcify")]
+    fetch(A, "--force", "--regen")
+    assert stored() == [(A, "", "New", "sourcify")]
+    assert ",New," in (tmp_path / "event_signatures.csv").read_text()

@@ -1,0 +1,110 @@
+//! What must hold for any bytes at all. The seeded tests and the fuzz targets both drive these.
+
+use alloy_dyn_abi::{DynSolType, DynSolValue};
+use alloy_primitives::{hex, keccak256};
+use evm_decode::internals::{Abi, Decoder, Excerpts, Function, Kind, Outcome, Params, Wire, serve};
+use fastrand::Rng;
+
+use super::reference::{type_list, write_value};
+
+pub fn random_type(rng: &mut Rng, depth: usize) -> DynSolType {
+    match rng.u8(..if depth == 0 { 8 } else { 13 }) {
+        0 => DynSolType::Uint(8 * rng.usize(1..=32)),
+        1 => DynSolType::Int(8 * rng.usize(1..=32)),
+        2 => DynSolType::FixedBytes(rng.usize(1..=32)),
+        3 => DynSolType::Address,
+        4 => DynSolType::Bool,
+        5 => DynSolType::Function,
+        6 => DynSolType::Bytes,
+        7 => DynSolType::String,
+        8 | 9 => DynSolType::Array(random_type(rng, depth - 1).into()),
+        10 => DynSolType::FixedArray(random_type(rng, depth - 1).into(), rng.usize(1..4)),
+        _ => DynSolType::Tuple(random_types(rng, depth - 1)),
+    }
+}
+
+pub fn random_types(rng: &mut Rng, depth: usize) -> Vec<DynSolType> {
+    (0..rng.usize(1..5)).map(|_| random_type(rng, depth)).collect()
+}
+
+/// The values and the warnings, or the error. A failed row must have left nothing behind.
+type Row = Result<(Vec<String>, Vec<&'static str>), String>;
+
+fn row(outcome: Outcome, out: &Params) -> Row {
+    assert_eq!(out.keys.count(), out.values.count());
+    assert!(outcome.is_ok() || out.values.byte_len() == 0);
+    let warnings = outcome.map_err(|failure| failure.to_string())?.warnings;
+    let text = |index| String::from_utf8(out.values.get(index).into()).unwrap();
+    Ok(((0..out.values.count()).map(text).collect(), warnings.names().collect()))
+}
+
+pub fn texts(values: &[DynSolValue]) -> Vec<String> {
+    let text = |value| {
+        let mut text = String::new();
+        write_value(&mut text, value, &[], false);
+        text
+    };
+    values.iter().map(text).collect()
+}
+
+/// Decodes `data` as a call and as a log, which must agree, and with alloy where it accepts too.
+pub fn check_data(decoder: &mut Decoder, types: &[DynSolType], data: &[u8]) -> Row {
+    let signature = format!("f({})", type_list(types));
+    let (abi, hash) = (signature.as_bytes(), keccak256(&signature));
+    let [mut call_out, mut log_out] = <[Params; 2]>::default();
+    let input = hex::encode_prefixed([&hash[..4], data].concat());
+    let call = row(decoder.call(input.as_bytes(), abi, &mut call_out), &call_out);
+    let (topic, log_data) = (hex::encode_upper(hash), hex::encode(data));
+    let topics = [topic.as_bytes()].into_iter();
+    let log = row(decoder.log(topics, log_data.as_bytes(), abi, &mut log_out), &log_out);
+    // A topic is longer than a selector, so the limits on their text differ.
+    if !call.as_ref().is_err_and(|error| error.starts_with("limit_exceeded")) {
+        assert_eq!(call, log);
+    }
+    if let Ok((values, _)) = &call
+        && let Ok(DynSolValue::Tuple(expected)) =
+            DynSolType::Tuple(types.into()).abi_decode_params(data)
+    {
+        assert_eq!(*values, texts(&expected), "{signature} {input}");
+    }
+    call
+}
+
+/// Each entry must survive being rewritten, decode any data, and fare the same in its excerpt.
+pub fn check_abi(text: &[u8], data: &[u8]) {
+    let abi = Abi::parse(text);
+    let mut decoder = Decoder::default();
+    for kind in [Kind::Event, Kind::Function] {
+        for (selector, excerpt) in Excerpts::new(text, kind).by_selector().take(8) {
+            let selector = if selector.is_empty() { &[0xfe; 32] } else { selector };
+            let [whole, part] = [text, excerpt.as_bytes()].map(|abi| {
+                let mut out = Params::default();
+                let input = [selector, data].concat();
+                let topics = [selector, &[0xfd; 32], &[0; 32]].into_iter().take(1 + data.len() % 3);
+                let outcome = match kind {
+                    Kind::Event => decoder.log(topics, data, abi, &mut out),
+                    _ => decoder.output(&input, data, abi, &mut out),
+                };
+                (row(outcome, &out), out.keys.bytes().to_vec())
+            });
+            assert_eq!(whole, part, "{excerpt}");
+        }
+    }
+    for entry in abi.of_kind(Kind::Function).take(8) {
+        let rewritten = Abi::parse(entry.to_json().to_string().as_bytes());
+        assert_eq!(rewritten.entries[0].inputs, entry.inputs);
+        // alloy hashes an alias such as `uint` as it is written, so it is given the full names.
+        if let Ok(theirs) =
+            alloy_json_abi::Function::parse(&format!("function {}", entry.signature()))
+        {
+            assert_eq!(theirs.selector()[..], entry.selector());
+        }
+    }
+}
+
+/// Any stream is answered or refused.
+pub fn check_stream(wire: Wire, stream: &[u8]) -> bool {
+    let served = [Function::EvmInspectLog, Function::EvmDecodeCall]
+        .map(|function| serve(function, wire, stream, std::io::sink()).is_ok());
+    served.contains(&true)
+}
