@@ -20,7 +20,10 @@ def abi(name):
 
 
 def sourcify(name, *implementations):
-    proxy = {"isProxy": bool(implementations), "implementations": [{"address": a} for a in implementations]}
+    proxy = {
+        "isProxy": bool(implementations),
+        "implementations": [{"address": a} for a in implementations],
+    }
     return 200, {"match": "match", "abi": abi(name), "proxyResolution": proxy}
 
 
@@ -30,7 +33,10 @@ def blockscout(name, *implementations, key="address_hash"):
 
 
 def etherscan(name, implementation=""):
-    source = {"ABI": json.dumps(abi(name)) if name else "Contract source code not verified", "ContractName": name}
+    source = {
+        "ABI": json.dumps(abi(name)) if name else "Contract source code not verified",
+        "ContractName": name,
+    }
     source |= {"Proxy": str(int(bool(implementation))), "Implementation": implementation}
     return 200, {"status": "1", "message": "OK", "result": [source]}
 
@@ -74,7 +80,9 @@ def mock():
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.requests = []
         server.url = f"http://127.0.0.1:{server.server_port}"
-        server.replies = {("chainscout", "1"): [(200, {"explorers": [{"url": f"{server.url}/blockscout/"}]})]}
+        server.replies = {
+            ("chainscout", "1"): [(200, {"explorers": [{"url": f"{server.url}/blockscout/"}]})]
+        }
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         yield server
         server.shutdown()
@@ -83,8 +91,13 @@ def mock():
 @pytest.fixture
 def fetch(cli, mock):
     def run(*arguments, key=KEY, chain=1):
-        env = {f"{name.upper()}_URL": f"{mock.url}/{name}" for name in ("sourcify", "chainscout", "etherscan")}
-        result = cli("abi", "fetch", "--chain", chain, *arguments, env=env | {"ETHERSCAN_API_KEY": key})
+        env = {
+            f"{name.upper()}_URL": f"{mock.url}/{name}"
+            for name in ("sourcify", "chainscout", "etherscan")
+        }
+        result = cli(
+            "abi", "fetch", "--chain", chain, *arguments, env=env | {"ETHERSCAN_API_KEY": key}
+        )
         assert KEY not in result.stdout + result.stderr
         return result
 
@@ -96,7 +109,12 @@ def stored(tmp_path):
     def rows():
         with (tmp_path / "contracts_abi.csv").open() as file:
             return [
-                (row["contract_address"], row["implementation_address"], json.loads(row["abi_json"])[0]["name"], row["source"])
+                (
+                    row["contract_address"],
+                    row["implementation_address"],
+                    json.loads(row["abi_json"])[0]["name"],
+                    row["source"],
+                )
                 for row in csv.DictReader(file)
             ]
 
@@ -107,11 +125,17 @@ def test_the_services_are_asked_in_order(mock, fetch, stored):
     mock.replies |= {("sourcify", A): [sourcify("S")], ("blockscout", B): [blockscout("B")]}
     mock.replies |= {("blockscout", C): [blockscout("")], ("etherscan", C): [etherscan("E")]}
     assert fetch(A.upper(), B, C, A).returncode == 0
-    assert stored() == [(A, "", "S", "sourcify"), (B, "", "B", "blockscout"), (C, "", "E", "etherscan")]
+    assert stored() == [
+        (A, "", "S", "sourcify"),
+        (B, "", "B", "blockscout"),
+        (C, "", "E", "etherscan"),
+    ]
     paths = [path for _, path, _ in mock.requests]
     assert paths[0].startswith(f"/sourcify/v2/contract/1/{A}?fields=abi")
     assert paths[2:4] == ["/chainscout/api/chains/1", f"/blockscout/api/v2/smart-contracts/{B}"]
-    assert paths[6:] == [f"/etherscan/v2/api?chainid=1&module=contract&action=getsourcecode&address={C}&apikey={KEY}"]
+    assert paths[6:] == [
+        f"/etherscan/v2/api?chainid=1&module=contract&action=getsourcecode&address={C}&apikey={KEY}"
+    ]
 
 
 UNRESOLVED = (200, {"abi": abi("Proxy"), "proxyResolution": {"proxyResolutionError": {}}})
@@ -129,7 +153,10 @@ UNRESOLVED = (200, {"abi": abi("Proxy"), "proxyResolution": {"proxyResolutionErr
 )
 def test_proxies_and_diamonds_are_followed(mock, fetch, stored, replies):
     mock.replies |= {(service, A): [reply] for service, reply in replies.items()}
-    mock.replies |= {("sourcify", B): [sourcify("First", C)], ("sourcify", C): [sourcify("Second", A, B)]}
+    mock.replies |= {
+        ("sourcify", B): [sourcify("First", C)],
+        ("sourcify", C): [sourcify("Second", A, B)],
+    }
     assert fetch(A).returncode == 0
     assert [row[:3] for row in stored()] == [(A, "", "Proxy"), (A, B, "First"), (A, C, "Second")]
 
@@ -144,7 +171,11 @@ def test_an_unverified_proxy_keeps_its_implementation(mock, fetch, stored):
     ("service", "reply", "cause"),
     [
         ("sourcify", UNKNOWN["sourcify"], "the contract is not verified"),
-        ("sourcify", (400, {"customCode": "unsupported_chain", "message": "No"}), "HTTP 400: unsupported_chain: No"),
+        (
+            "sourcify",
+            (400, {"customCode": "unsupported_chain", "message": "No"}),
+            "HTTP 400: unsupported_chain: No",
+        ),
         ("sourcify", (429, {}, ("Retry-After", "3600")), "try again in 3600 s"),
         ("sourcify", (200, {"abi": [7]}), "cannot read its ABI"),
         ("sourcify", (503, "busy"), "HTTP 503 (4 attempts)"),
@@ -171,8 +202,18 @@ def test_a_failure_keeps_the_others_and_says_why(mock, fetch, stored, service, r
     ("service", "limit", "good", "pause"),
     [
         ("sourcify", (429, {"customCode": "too_many_requests"}, ("Retry-After", "1")), sourcify, 1),
-        ("blockscout", (429, {"message": "Too many"}, ("x-ratelimit-reset", "900")), blockscout, 0.9),
-        ("blockscout", (429, {"message": "Too many"}, ("x-ratelimit-reset", "-1")), blockscout, 0.3),
+        (
+            "blockscout",
+            (429, {"message": "Too many"}, ("x-ratelimit-reset", "900")),
+            blockscout,
+            0.9,
+        ),
+        (
+            "blockscout",
+            (429, {"message": "Too many"}, ("x-ratelimit-reset", "-1")),
+            blockscout,
+            0.3,
+        ),
         ("etherscan", refusal("Max calls per sec rate limit reached (3/sec)"), etherscan, 0.3),
     ],
 )
@@ -185,7 +226,9 @@ def test_rate_limits_are_waited_out(mock, fetch, stored, service, limit, good, p
 
 def test_etherscan_needs_a_key_and_is_not_sent_a_bad_one_twice(mock, fetch):
     result = fetch(A, key="", chain=56)
-    assert "ETHERSCAN_API_KEY is not set" in result.stderr and "pass --blockscout-url" in result.stderr
+    assert (
+        "ETHERSCAN_API_KEY is not set" in result.stderr and "pass --blockscout-url" in result.stderr
+    )
     mock.replies["etherscan", A] = [refusal("Too many invalid api key attempts")]
     fetch(A, B, "--blockscout-url", f"{mock.url}/blockscout")
     assert [service for service, *_ in mock.requests].count("etherscan") == 1

@@ -13,15 +13,23 @@ INSTALL = ["install", "--config-dir", "etc/clickhouse", "--scripts-dir", "script
 
 
 def files(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file() and path.parent != folder}
+    return {
+        path: path.read_bytes()
+        for path in folder.rglob("*")
+        if path.is_file() and path.parent != folder
+    }
 
 
 def test_installs_for_a_server_that_is_another_user(cli, tmp_path):
     result = cli(*INSTALL, "--wire", "native", umask=0o077)
     assert "SYSTEM RELOAD FUNCTIONS" in result.stdout and "sql functions" in result.stdout
     modes = {path.name: path.stat().st_mode & 0o777 for path in tmp_path.rglob("*")}
-    assert modes == dict.fromkeys(["etc", "clickhouse", "scripts", "evm-decode"], 0o755) | {"evm_decode_function.xml": 0o644}
-    for function in ElementTree.parse(tmp_path / "etc/clickhouse/evm_decode_function.xml").getroot():
+    assert modes == dict.fromkeys(["etc", "clickhouse", "scripts", "evm-decode"], 0o755) | {
+        "evm_decode_function.xml": 0o644
+    }
+    for function in ElementTree.parse(
+        tmp_path / "etc/clickhouse/evm_decode_function.xml"
+    ).getroot():
         assert function.findtext("format") == "Native"
         served = cli(*function.findtext("command").split()[1:], stdin=subprocess.DEVNULL)
         assert (served.returncode, served.stdout, served.stderr) == (0, "", "")
@@ -36,7 +44,10 @@ def test_a_disk_that_fills_up_leaves_the_old_install(cli, tmp_path):
     before = files(tmp_path)
     result = cli(*INSTALL, "--wire", "native", preexec_fn=limit_file_size)
     assert (result.returncode, files(tmp_path)) == (1, before)
-    assert "cannot write scripts/evm-decode" in result.stderr and "Nothing was changed" in result.stderr
+    assert (
+        "cannot write scripts/evm-decode" in result.stderr
+        and "Nothing was changed" in result.stderr
+    )
 
 
 def test_without_permission_nothing_changes():

@@ -14,7 +14,10 @@ csv.field_size_limit(2**30)
 SEEDS = ["event_signatures.csv", "function_signatures.csv"]
 HEADER = ["contract_address", "implementation_address", "abi_json", "contract_name"]
 OLD_ABI = [{"name": "get", "constant": True, "inputs": [{"name": "n", "type": "uint"}]}]
-ROWS = [[address(1), "", json.dumps(OLD_ABI, indent=1), 'Café; "A", B'], [address(0), address(9), TRANSFER, "T"]]
+ROWS = [
+    [address(1), "", json.dumps(OLD_ABI, indent=1), 'Café; "A", B'],
+    [address(0), address(9), TRANSFER, "T"],
+]
 
 
 def table(rows, **options):
@@ -48,8 +51,17 @@ CLEAN = table([HEADER, *ROWS])
 def test_the_rows(signatures, tmp_path):
     assert signatures(CLEAN).returncode == 0
     [event], [function] = (read(tmp_path / "out" / seed) for seed in SEEDS)
-    assert list(event.values())[:6] == [address(0), address(9), "T", "Transfer", topic("Transfer(address,address,uint256)"), "0"]
-    assert json.loads(event["non_indexed_params"]) == [{"name": "value", "type": "uint256", "position": 3, "indexed": False}]
+    assert list(event.values())[:6] == [
+        address(0),
+        address(9),
+        "T",
+        "Transfer",
+        topic("Transfer(address,address,uint256)"),
+        "0",
+    ]
+    assert json.loads(event["non_indexed_params"]) == [
+        {"name": "value", "type": "uint256", "position": 3, "indexed": False}
+    ]
     assert list(function.values())[2:] == [
         *[ROWS[0][3], "get", topic("get(uint256)")[:8], "view"],
         *['[{"name": "n", "type": "uint256", "position": 1}]', "[]"],
@@ -62,7 +74,16 @@ def test_the_rows(signatures, tmp_path):
         "\ufeff" + table([HEADER, *ROWS], delimiter=";", lineterminator="\r\n"),
         "sep=;\n" + table([HEADER, *ROWS], delimiter=";"),
         table([HEADER, *ROWS], delimiter="\t").encode("utf-16"),
-        table([["Our contracts, 2025"], [], [" Contract Address", *map(str.upper, HEADER[1:])], ["", ""], *ROWS, []]),
+        table(
+            [
+                ["Our contracts, 2025"],
+                [],
+                [" Contract Address", *map(str.upper, HEADER[1:])],
+                ["", ""],
+                *ROWS,
+                [],
+            ]
+        ),
         table([row[::-1] for row in [HEADER, *ROWS[::-1], HEADER, ROWS[0]]], quoting=csv.QUOTE_ALL),
         CLEAN.replace(address(1), f" {address(1)[2:]} "),
     ],
@@ -117,7 +138,9 @@ def test_the_gnosis_seeds(cli, corpus, tmp_path):
         return sorted(tuple(row.items()) for path in paths for row in read(path))
 
     assert len(rows(tmp_path / SEEDS[0])) == 1345 - 24
-    assert rows(tmp_path / SEEDS[0], tmp_path / f"{SEEDS[0]}.dropped") == rows(corpus / "gnosis" / SEEDS[0])
+    assert rows(tmp_path / SEEDS[0], tmp_path / f"{SEEDS[0]}.dropped") == rows(
+        corpus / "gnosis" / SEEDS[0]
+    )
     assert rows(tmp_path / SEEDS[1]) == rows(corpus / "gnosis" / SEEDS[1])
 
 
@@ -132,7 +155,11 @@ def test_add_stores_the_bare_array(cli, tmp_path, document):
     (tmp_path / "Vault.json").write_text(json.dumps(document, indent=2), encoding="utf-8-sig")
     assert cli("abi", "add", address(0).upper(), "Vault.json").returncode == 0
     [row] = read(tmp_path / "contracts_abi.csv")
-    assert [row["contract_address"], row["contract_name"], json.loads(row["abi_json"])] == [address(0), "Vault", ENTRIES]
+    assert [row["contract_address"], row["contract_name"], json.loads(row["abi_json"])] == [
+        address(0),
+        "Vault",
+        ENTRIES,
+    ]
 
 
 def test_add_keeps_what_is_there(cli, tmp_path):
@@ -145,11 +172,19 @@ def test_add_keeps_what_is_there(cli, tmp_path):
     assert path.read_bytes() == before
     cli("abi", "add", address(1), "weth", "--force")
     replaced, junk = read(path)
-    assert [replaced["contract_name"], replaced["Notes"], junk["contract_address"]] == ["weth", "mine", "junk"]
+    assert [replaced["contract_name"], replaced["Notes"], junk["contract_address"]] == [
+        "weth",
+        "mine",
+        "junk",
+    ]
     assert path.stat().st_mode & 0o777 == 0o600
 
 
-@pytest.mark.parametrize("standard", sorted((ROOT / "seeds").glob("*.abi")), ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "standard", sorted((ROOT / "seeds").glob("*.abi")), ids=lambda path: path.stem
+)
 def test_every_line_of_a_standard_is_read(cli, tmp_path, standard):
     assert cli("abi", "add", address(0), standard.stem, "--regen").stderr == ""
-    assert sum(len(read(tmp_path / seed)) for seed in SEEDS) == len(standard.read_text().splitlines())
+    assert sum(len(read(tmp_path / seed)) for seed in SEEDS) == len(
+        standard.read_text().splitlines()
+    )

@@ -6,7 +6,12 @@ import pytest
 from sandbox.dbt import PACKAGE, Project
 
 TABLES = ["logs", "transactions", "traces", "raw_logs", "raw_traces"]
-SEEDS = ["event_signatures", "function_signatures", "contracts_registry", "contracts_factory_registry"]
+SEEDS = [
+    "event_signatures",
+    "function_signatures",
+    "contracts_registry",
+    "contracts_factory_registry",
+]
 
 
 class Models(Project):
@@ -26,7 +31,11 @@ def project(warehouse, tmp_path):
     project = Models(warehouse, tmp_path)
     config = {"name": "user", "profile": "evm_decode_example", "models": {"+materialized": "table"}}
     project.write("dbt_project.yml", json.dumps(config))
-    source = {"name": "execution", "schema": project.database, "tables": [{"name": n} for n in TABLES]}
+    source = {
+        "name": "execution",
+        "schema": project.database,
+        "tables": [{"name": n} for n in TABLES],
+    }
     project.write("models/sources.yml", json.dumps({"sources": [source]}))
     for seed in SEEDS:
         # It is never loaded: it only lets ref find the table of that name.

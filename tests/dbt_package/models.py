@@ -1,6 +1,8 @@
 """Writes the text of dbt models."""
 
-LOGS, TRANSACTIONS, TRACES = (f"source('execution', '{n}')" for n in ("logs", "transactions", "traces"))
+LOGS, TRANSACTIONS, TRACES = (
+    f"source('execution', '{n}')" for n in ("logs", "transactions", "traces")
+)
 REGISTRY = "contract_address_ref=ref('contracts_registry')"
 
 
@@ -9,7 +11,9 @@ def logs(*arguments, source=LOGS):
 
 
 def calls(*arguments, source=TRANSACTIONS):
-    return f"{{{{ decode_calls(tx_table={source}, output_json_type=true, {', '.join(arguments)}) }}}}"
+    return (
+        f"{{{{ decode_calls(tx_table={source}, output_json_type=true, {', '.join(arguments)}) }}}}"
+    )
 
 
 def incremental(select, strategy="append", options=""):
@@ -19,4 +23,9 @@ def incremental(select, strategy="append", options=""):
 
 def values(ch, table, params="decoded_params"):
     """The decoded amounts, in order; 0 for a row that is not decoded."""
-    return [row[0] for row in ch.rows(f"SELECT toUInt32(ifNull({params}['value'], '0')) AS v FROM {table} ORDER BY v")]
+    return [
+        row[0]
+        for row in ch.rows(
+            f"SELECT toUInt32(ifNull({params}['value'], '0')) AS v FROM {table} ORDER BY v"
+        )
+    ]

@@ -5,8 +5,28 @@ import json
 import pytest
 from models import LOGS, REGISTRY, TRACES, calls, logs, values
 
-from chain import (ALICE, BOB, PAY, TRANSFER, ZERO, add_abis, address, calldata, code, encode, insert, log,
-    payment, recoded, reads_at_most, topic, trace, transaction, transfer, word)
+from chain import (
+    ALICE,
+    BOB,
+    PAY,
+    TRANSFER,
+    ZERO,
+    add_abis,
+    address,
+    calldata,
+    code,
+    encode,
+    insert,
+    log,
+    payment,
+    reads_at_most,
+    recoded,
+    topic,
+    trace,
+    transaction,
+    transfer,
+    word,
+)
 from sandbox.clickhouse import evm_decode
 
 TOKEN, OTHER, PROXY, UNKNOWN, FACTORY = map(address, range(5))
@@ -15,13 +35,33 @@ TOKEN, OTHER, PROXY, UNKNOWN, FACTORY = map(address, range(5))
 @pytest.fixture
 def db(warehouse):
     add_abis(warehouse, {TOKEN: f"{TRANSFER}\n{PAY}\nevent Paused()", OTHER: f"{TRANSFER}\n{PAY}"})
-    listed = [(TOKEN.upper(), "Token", ""), (PROXY, "Proxy", TOKEN), (PROXY[2:], "Proxy", TOKEN), (OTHER, "Proxy", "")]
-    insert(warehouse, "contracts_registry", *(dict(zip(["address", "contract_type", "abi_source_address"], row, strict=True)) for row in listed))
+    listed = [
+        (TOKEN.upper(), "Token", ""),
+        (PROXY, "Proxy", TOKEN),
+        (PROXY[2:], "Proxy", TOKEN),
+        (OTHER, "Proxy", ""),
+    ]
+    insert(
+        warehouse,
+        "contracts_registry",
+        *(
+            dict(zip(["address", "contract_type", "abi_source_address"], row, strict=True))
+            for row in listed
+        ),
+    )
     for n, contract in enumerate([TOKEN, OTHER, PROXY, UNKNOWN], 1):
         for value, version in [(99, 0), (n, 1)]:
             insert(warehouse, "logs", transfer(100 * n + 1, 0, contract, value, version=version))
-            insert(warehouse, "transactions", transaction(100 * n + 1, 0, contract, payment(value), version=version))
-            insert(warehouse, "traces", trace(100 * n + 1, 0, None, contract, payment(value), version=version))
+            insert(
+                warehouse,
+                "transactions",
+                transaction(100 * n + 1, 0, contract, payment(value), version=version),
+            )
+            insert(
+                warehouse,
+                "traces",
+                trace(100 * n + 1, 0, None, contract, payment(value), version=version),
+            )
     return warehouse
 
 
@@ -40,7 +80,9 @@ PATTERNS = {
 
 
 def test_every_way_to_name_contracts(db, project):
-    project.add(whitelist="{{ config(materialized='ephemeral') }} SELECT address FROM {{ ref('contracts_registry') }}")
+    project.add(
+        whitelist="{{ config(materialized='ephemeral') }} SELECT address FROM {{ ref('contracts_registry') }}"
+    )
     for name, (arguments, _) in PATTERNS.items():
         project.add(**{f"l_{name}": logs(*arguments), f"c_{name}": calls(*arguments)})
     project.dbt("run")
@@ -52,12 +94,37 @@ def test_every_way_to_name_contracts(db, project):
 def test_the_same_columns_and_rows_as_the_plain_views(db, project):
     add_abis(db, {PROXY: "event Own()", FACTORY: "event Note(uint8 indexed a) anonymous"})
     insert(db, "contracts_registry", {"address": FACTORY}, {"address": UNKNOWN})
-    insert(db, "logs", log(501, 0, FACTORY, [word(3)]), log(501, 1, PROXY, [topic("Own()")]), transfer(501, 2, TOKEN, 1, data="00"))
-    insert(db, "transactions", transaction(501, 0, TOKEN, "abcd"), transaction(501, 1, TOKEN, payment(1) + "00", success=0))
-    insert(db, "traces", trace(501, 0, "0", TOKEN, payment(1), error="Reverted"), trace(501, 0, "1", TOKEN, "deadbeef"))
-    db.run(evm_decode("sql", "views", "--logs", "logs", "--transactions", "transactions", "--traces", "traces"))
+    insert(
+        db,
+        "logs",
+        log(501, 0, FACTORY, [word(3)]),
+        log(501, 1, PROXY, [topic("Own()")]),
+        transfer(501, 2, TOKEN, 1, data="00"),
+    )
+    insert(
+        db,
+        "transactions",
+        transaction(501, 0, TOKEN, "abcd"),
+        transaction(501, 1, TOKEN, payment(1) + "00", success=0),
+    )
+    insert(
+        db,
+        "traces",
+        trace(501, 0, "0", TOKEN, payment(1), error="Reverted"),
+        trace(501, 0, "1", TOKEN, "deadbeef"),
+    )
+    db.run(
+        evm_decode(
+            "sql", "views", "--logs", "logs", "--transactions", "transactions", "--traces", "traces"
+        )
+    )
     extra = "extra_columns=['warnings', 'error']"
-    project.add(m_logs=logs(REGISTRY, extra), m_calls=calls(REGISTRY, extra), m_traces=calls(REGISTRY, extra, source=TRACES), plain=logs(REGISTRY))
+    project.add(
+        m_logs=logs(REGISTRY, extra),
+        m_calls=calls(REGISTRY, extra),
+        m_traces=calls(REGISTRY, extra, source=TRACES),
+        plain=logs(REGISTRY),
+    )
     project.dbt("run")
     for name, count in [("logs", 7), ("calls", 5), ("traces", 5)]:
         tables = [f"m_{name}", f"decoded_{name}"]
@@ -72,19 +139,29 @@ def test_the_same_columns_and_rows_as_the_plain_views(db, project):
 def test_other_arguments(db, project):
     insert(db, "logs", log(102, 0, TOKEN, [topic("Paused()")]))
     one = f"contract_address='{TOKEN}'"
-    subquery = f"""'(SELECT * EXCEPT address, address AS emitter, insert_version FROM ' ~ {LOGS} ~ ')'"""
+    subquery = (
+        f"""'(SELECT * EXCEPT address, address AS emitter, insert_version FROM ' ~ {LOGS} ~ ')'"""
+    )
     project.add(
         named=logs(REGISTRY, "event_name_filter=['Paused']"),
-        one_event=logs("all_addresses=true", f"abi_source_address='{TOKEN}'", "event_name_filter='Paused'"),
+        one_event=logs(
+            "all_addresses=true", f"abi_source_address='{TOKEN}'", "event_name_filter='Paused'"
+        ),
         nested=f"SELECT event_name AS name FROM ({logs(one, 'address_column=' + repr('emitter'), source=subquery)}) SETTINGS max_threads = 1",
         as_json=f"{{{{ decode_logs({LOGS}, '{TOKEN}') }}}}",
         guide=f"{{{{ decode_calls(source_table={TRACES}, {one}, selector_column='action_to', output_json_type=true) }}}}",
         as_view="{{ config(materialized='view') }}" + logs(one),
     )
     project.dbt("run")
-    assert db.rows("SELECT event_name FROM named") == db.rows("SELECT event_name FROM one_event") == [["Paused"]]
+    assert (
+        db.rows("SELECT event_name FROM named")
+        == db.rows("SELECT event_name FROM one_event")
+        == [["Paused"]]
+    )
     assert db.rows("SELECT * FROM nested ORDER BY name") == [["Paused"], ["Transfer"]]
-    assert json.loads(db.value("SELECT max(decoded_params) FROM as_json WHERE block_number = 101")) == {"from": ALICE, "to": ZERO, "value": "1"}
+    assert json.loads(
+        db.value("SELECT max(decoded_params) FROM as_json WHERE block_number = 101")
+    ) == {"from": ALICE, "to": ZERO, "value": "1"}
     assert values(db, "guide", "decoded_input") == [1]
     assert values(db, "as_view") == [0, 1]
 
@@ -94,7 +171,9 @@ def test_forms_of_source(db, project, form):
     for table in ("logs", "traces"):
         db.run(f"CREATE TABLE raw_{table} ENGINE = Log AS {recoded(table, form)}")
     project.add(
-        l=logs(REGISTRY, "event_name_filter=['Transfer']", source="source('execution', 'raw_logs')"),
+        l=logs(
+            REGISTRY, "event_name_filter=['Transfer']", source="source('execution', 'raw_logs')"
+        ),
         t=calls(REGISTRY, source="source('execution', 'raw_traces')"),
     )
     project.dbt("run")
@@ -103,7 +182,11 @@ def test_forms_of_source(db, project, form):
 
 # Each is a declaration, its data, and the parameters: the values that the old macros got wrong.
 DIFFERENCES = [
-    ("uint8, uint8 x, uint8 x", encode("uint8,uint8,uint8", 1, 2, 3), {"arg0": "1", "x": "2", "x_2": "3"}),
+    (
+        "uint8, uint8 x, uint8 x",
+        encode("uint8,uint8,uint8", 1, 2, 3),
+        {"arg0": "1", "x": "2", "x_2": "3"},
+    ),
     ("bytes4 b", encode("bytes4", b"abcd"), {"b": "0x61626364"}),
     ("(uint8 a, string s) t", encode("(uint8,string)", (1, "x")), {"t": '{"a":"1","s":"x"}'}),
     (
@@ -116,14 +199,22 @@ DIFFERENCES = [
         encode("uint8[2],(bool,bool),uint8", [1, 2], (False, True), 3),
         {"pair": '["1","2"]', "t": '{"a":"0","b":"1"}', "after": "3"},
     ),
-    ("uint8 n, bool b, string s", word(511) + word(2) + word(96) + word(1) + "ff" + "00" * 31, {"n": "255", "b": "1", "s": "\ufffd"}),
+    (
+        "uint8 n, bool b, string s",
+        word(511) + word(2) + word(96) + word(1) + "ff" + "00" * 31,
+        {"n": "255", "b": "1", "s": "\ufffd"},
+    ),
     ("uint256[] short", word(32) + word(2**40), {}),
 ]
 
 
 def test_intended_differences_in_values(warehouse, project, tmp_path):
     ch = warehouse
-    lines = [f"{kind} E{n}({declared})" for n, (declared, *_) in enumerate(DIFFERENCES) for kind in ("event", "function")]
+    lines = [
+        f"{kind} E{n}({declared})"
+        for n, (declared, *_) in enumerate(DIFFERENCES)
+        for kind in ("event", "function")
+    ]
     add_abis(ch, {TOKEN: "\n".join([*lines, "event Transfer(address a, address b, uint256 c)"])})
     for n, (_, data, _) in enumerate(DIFFERENCES):
         hashed = ch.value(f"SELECT signature FROM event_signatures WHERE event_name = 'E{n}'")
@@ -131,7 +222,11 @@ def test_intended_differences_in_values(warehouse, project, tmp_path):
         insert(ch, "transactions", transaction(101 + n, 0, TOKEN, hashed[:8] + data))
     insert(ch, "logs", transfer(201, 0, TOKEN, 1))
     one = f"contract_address='{TOKEN}'"
-    project.add(l=logs(one, "extra_columns='error'"), c=calls(one), j=f"{{{{ decode_logs({LOGS}, {one}) }}}}")
+    project.add(
+        l=logs(one, "extra_columns='error'"),
+        c=calls(one),
+        j=f"{{{{ decode_logs({LOGS}, {one}) }}}}",
+    )
     project.dbt("run")
     expected = [[params] for *_, params in DIFFERENCES]
     assert ch.rows("SELECT decoded_params FROM l ORDER BY block_number") == [*expected, [{}]]
@@ -160,7 +255,12 @@ def test_success_callers_and_return_data(db, project):
     common = [f"contract_address='{TOKEN}'", "start_blocktime='2025-05-01'"]
     extra = ["from_address", "call_type", "success"]
     project.add(
-        t=calls(*common, f"extra_columns={[*extra, 'decoded_output', 'output_error']}", "include_failed=true", source=TRACES),
+        t=calls(
+            *common,
+            f"extra_columns={[*extra, 'decoded_output', 'output_error']}",
+            "include_failed=true",
+            source=TRACES,
+        ),
         joined=calls(REGISTRY, common[1], "extra_columns='success'", source=TRACES),
         c=calls(*common, f"extra_columns={extra}"),
     )
@@ -168,17 +268,33 @@ def test_success_callers_and_return_data(db, project):
     assert db.rows("SELECT call_type, success FROM t ORDER BY decoded_input['value']") == [
         *[["call", True], ["delegate_call", False], ["call", True], ["call", False], ["call", True]]
     ]
-    assert db.rows("SELECT DISTINCT from_address, decoded_output, output_error FROM t") == [[ALICE[2:], {"ok": "1"}, ""]]
+    assert db.rows("SELECT DISTINCT from_address, decoded_output, output_error FROM t") == [
+        [ALICE[2:], {"ok": "1"}, ""]
+    ]
     assert db.rows("SELECT count(), countIf(success) FROM joined") == [[4, 3]]
     assert db.rows("SELECT from_address, call_type, success FROM c") == [[ALICE[2:], "call", False]]
 
 
 def test_factory_children(db, project):
     add_abis(db, {FACTORY: "event Made(address child)"})
-    row = {"factory_address": FACTORY, "factory_events_model": "made", "creation_event_name": "Made", "child_address_param": "child"}
-    row |= {"child_contract_type": "It's", "child_abi_source_address": TOKEN, "protocol": "p", "start_blocktime": "2025-01-01"}
+    row = {
+        "factory_address": FACTORY,
+        "factory_events_model": "made",
+        "creation_event_name": "Made",
+        "child_address_param": "child",
+    }
+    row |= {
+        "child_contract_type": "It's",
+        "child_abi_source_address": TOKEN,
+        "protocol": "p",
+        "start_blocktime": "2025-01-01",
+    }
     insert(db, "contracts_factory_registry", row)
-    insert(db, "logs", *(log(100, n, FACTORY, [topic("Made(address)")], word(UNKNOWN)) for n in range(2)))
+    insert(
+        db,
+        "logs",
+        *(log(100, n, FACTORY, [topic("Made(address)")], word(UNKNOWN)) for n in range(2)),
+    )
     project.add(
         made=f"{{{{ decode_logs({LOGS}, '{FACTORY}') }}}}",
         children="-- depends_on: {{ ref('made') }}\n{{ resolve_factory_children() }}",
@@ -204,15 +320,28 @@ def test_an_address_filter_uses_the_tables_order(db, project):
 
 
 def test_fast_arrow_settings_stay_inside(db, project):
-    project.add(m=f"SELECT DISTINCT getSetting('output_format_arrow_compression_method') AS codec FROM ({logs(REGISTRY)})")
+    project.add(
+        m=f"SELECT DISTINCT getSetting('output_format_arrow_compression_method') AS codec FROM ({logs(REGISTRY)})"
+    )
     project.dbt("run")
-    assert db.value("SELECT codec FROM m") == db.value("SELECT getSetting('output_format_arrow_compression_method')") == "lz4_frame"
+    assert (
+        db.value("SELECT codec FROM m")
+        == db.value("SELECT getSetting('output_format_arrow_compression_method')")
+        == "lz4_frame"
+    )
 
 
 def test_a_dbt_unit_test_can_mock_the_inputs(db, project):
     project.add(m=f"SELECT decoded_input['to'] AS payee FROM ({calls(REGISTRY)})")
-    mocked = [("source('execution', 'transactions')", "transactions"), ("ref('contracts_registry')", "contracts_registry"), ("ref('function_signatures')", "function_signatures")]
-    given = [{"input": name, "format": "sql", "rows": f"SELECT * FROM {project.database}.{table}"} for name, table in mocked]
+    mocked = [
+        ("source('execution', 'transactions')", "transactions"),
+        ("ref('contracts_registry')", "contracts_registry"),
+        ("ref('function_signatures')", "function_signatures"),
+    ]
+    given = [
+        {"input": name, "format": "sql", "rows": f"SELECT * FROM {project.database}.{table}"}
+        for name, table in mocked
+    ]
     test = {"name": "u", "model": "m", "given": given, "expect": {"rows": [{"payee": BOB}] * 3}}
     project.write("models/unit.yml", json.dumps({"unit_tests": [test]}))
     project.dbt("run")

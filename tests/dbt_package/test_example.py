@@ -1,6 +1,7 @@
 """The example project, as a user would run it."""
 
 import json
+import re
 import shutil
 import subprocess
 
@@ -16,7 +17,9 @@ EXAMPLE = ROOT / "examples" / "dbt"
 
 @pytest.fixture
 def example(ch, tmp_path):
-    shutil.copytree(EXAMPLE, tmp_path / "project", ignore=shutil.ignore_patterns("dbt_packages", "target"))
+    shutil.copytree(
+        EXAMPLE, tmp_path / "project", ignore=shutil.ignore_patterns("dbt_packages", "target")
+    )
     return Project(ch, tmp_path / "project")
 
 
@@ -40,6 +43,16 @@ def test_seed_run_run_again_and_test(ch, example, tmp_path):
     assert ch.value("SELECT sum(volume) FROM monthly_volume") == ch.value(volume)
 
 
+def test_the_models_in_the_manual(ch, example, tmp_path):
+    load_sample(ch, tmp_path)
+    blocks = re.findall(r"```jinja\n(.*?)```", (ROOT / "docs" / "dbt.md").read_text(), re.DOTALL)
+    for number, block in enumerate(blocks):
+        example.write(f"models/manual_{number}.sql", block)
+    for command in ("deps", "build"):
+        example.dbt(command)
+    assert [ch.value(f"SELECT count() FROM manual_{n}") for n in range(len(blocks))] == [800, 2800, 1]
+
+
 def test_installs_from_git_with_a_subdirectory(example, tmp_path):
     repository = tmp_path / "repository"
     shutil.copytree(PACKAGE, repository / "sql" / "dbt")
@@ -53,13 +66,26 @@ def test_installs_from_git_with_a_subdirectory(example, tmp_path):
 
 
 def test_on_the_gnosis_seeds(ch, example, corpus):
-    for name in ("event_signatures", "function_signatures", "contracts_whitelist", "contracts_factory_registry"):
+    for name in (
+        "event_signatures",
+        "function_signatures",
+        "contracts_whitelist",
+        "contracts_factory_registry",
+    ):
         shutil.copyfile(corpus / "gnosis" / f"{name}.csv", example.folder / "seeds" / f"{name}.csv")
     seed = f"file({literal(corpus / 'gnosis' / 'contracts_whitelist.csv')}, CSVWithNames, 'address String, contract_type String')"
-    pool = ch.value(f"SELECT min(address) FROM {seed} WHERE contract_type = 'UniswapV3Pool'").lower()
+    pool = ch.value(
+        f"SELECT min(address) FROM {seed} WHERE contract_type = 'UniswapV3Pool'"
+    ).lower()
     create_raw_tables(ch)
     types = "int256,int256,uint160,uint128,int24"
-    swap = log(101, 0, pool, [topic(f"Swap(address,address,{types})"), word(1), word(2)], encode(types, -7, 8, 9, 10, -11))
+    swap = log(
+        101,
+        0,
+        pool,
+        [topic(f"Swap(address,address,{types})"), word(1), word(2)],
+        encode(types, -7, 8, 9, 10, -11),
+    )
     insert(ch, "logs", swap, transfer(101, 1, pool, 1))
     for command in ("deps", "seed", "run"):
         example.dbt(command)

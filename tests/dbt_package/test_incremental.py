@@ -14,7 +14,9 @@ MODELS = {
     "replaced": incremental(logs(ONE), "delete+insert", "unique_key='(block_number, log_index)'"),
     "overwritten": incremental(logs(ONE), "insert_overwrite"),
     "unmarked": incremental(logs(ONE, "incremental_column=none")),
-    "renamed": incremental(f"SELECT block_number, block_timestamp, log_index, decoded_params FROM ({logs(REGISTRY)})"),
+    "renamed": incremental(
+        f"SELECT block_number, block_timestamp, log_index, decoded_params FROM ({logs(REGISTRY)})"
+    ),
     "rebuilt": logs(ONE),
 }
 CALLS = {"paid": incremental(calls(ONE)), "traced": incremental(calls(ONE, source=TRACES))}
@@ -37,12 +39,19 @@ def db(warehouse):
 
 
 def assert_all_hold(ch, expected, names=MODELS | CALLS):
-    found = {name: values(ch, name, "decoded_input" if name in CALLS else "decoded_params") for name in names}
+    found = {
+        name: values(ch, name, "decoded_input" if name in CALLS else "decoded_params")
+        for name in names
+    }
     assert found == dict.fromkeys(names, expected)
 
 
 def backfill(project, **arguments):
-    arguments = {"model_name": "m", "start_month": "2025-01-01", "end_month": "2025-04-01"} | arguments
+    arguments = {
+        "model_name": "m",
+        "start_month": "2025-01-01",
+        "end_month": "2025-04-01",
+    } | arguments
     return project.attempt("run-operation", "evm_decode.backfill", "--args", json.dumps(arguments))
 
 
@@ -52,7 +61,10 @@ def test_first_run_later_runs_and_a_hole(db, project):
     assert_all_hold(db, [101, 201, 301])
     arrive(db, 301, 302, 401)
     compiled = project.dbt("run").nodes["appended"].node.compiled_code
-    assert "block_number > 301 AND `block_timestamp` >= toDateTime('2025-03-01 12:00:00', 'UTC')" in compiled
+    assert (
+        "block_number > 301 AND `block_timestamp` >= toDateTime('2025-03-01 12:00:00', 'UTC')"
+        in compiled
+    )
     assert_all_hold(db, [101, 201, 301, 302, 401])
 
     for name in MODELS.keys() - {"rebuilt"} | CALLS.keys():
@@ -60,7 +72,9 @@ def test_first_run_later_runs_and_a_hole(db, project):
     arrive(db, 301, index=1)
     for _ in range(2):
         project.dbt("run", start_month="2025-02-01", end_month="2025-03-01")
-        assert_all_hold(db, [101, 201, 301, 302, 401, 1301], MODELS.keys() - {"rebuilt"} | CALLS.keys())
+        assert_all_hold(
+            db, [101, 201, 301, 302, 401, 1301], MODELS.keys() - {"rebuilt"} | CALLS.keys()
+        )
     assert values(db, "rebuilt") == [201, 301, 302, 1301]
 
 
@@ -90,12 +104,19 @@ def test_a_whole_backfill_survives_an_interruption(db, project):
 
 
 def test_what_came_late_is_found_and_repaired(db, project):
-    project.add(m=incremental(logs(REGISTRY)), listed="SELECT * FROM {{ ref('contracts_registry') }}")
+    project.add(
+        m=incremental(logs(REGISTRY)), listed="SELECT * FROM {{ ref('contracts_registry') }}"
+    )
     counts = {"source_table": LOGS, "contract_address_ref": "ref('contracts_registry')"}
     project.add_tests(
         listed=[{"evm_decode.every_contract_has_abi": {"name": "abi"}}],
         m=[
-            {"evm_decode.undecoded_share_below": {"name": "share", "arguments": {"threshold": 0.1}}},
+            {
+                "evm_decode.undecoded_share_below": {
+                    "name": "share",
+                    "arguments": {"threshold": 0.1},
+                }
+            },
             {"evm_decode.raw_and_decoded_counts_agree": {"name": "counts", "arguments": counts}},
         ],
     )

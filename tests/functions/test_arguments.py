@@ -150,7 +150,13 @@ def test_a_constant_abi_is_not_copied_for_each_row(ch, abi, shape):
     ],
 )
 def test_errors_do_not_depend_on_how_the_abi_is_passed(ch, abi):
-    inputs = [payment(1), "0xdeadbeef", "0x", "0xnot-hex-at-all", topic(f"deep(uint256{'[]' * 33})")]
+    inputs = [
+        payment(1),
+        "0xdeadbeef",
+        "0x",
+        "0xnot-hex-at-all",
+        topic(f"deep(uint256{'[]' * 33})"),
+    ]
     rows = ch.rows(f"""SELECT evm_inspect_call(input, {literal(abi)}),
         evm_inspect_call(input, materialize({literal(abi)}))
         FROM (SELECT arrayJoin({literal(inputs)}) AS input)""")

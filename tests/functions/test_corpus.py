@@ -53,7 +53,9 @@ def test_calls_outputs_and_reverts(ch, load, union, form):
     where = f"NOT match({call}, '^[ -~]{{8,}}$')" if form == RAW else "1"
     assert mismatches(ch, table, "call", call, union, where=where) == (5706 - (form == RAW), [])
     has_outputs = "notEmpty(output_keys) OR output_error != ''"
-    checked, wrong = mismatches(ch, table, "output", f"{call}, {output}", union, "output_", has_outputs)
+    checked, wrong = mismatches(
+        ch, table, "output", f"{call}, {output}", union, "output_", has_outputs
+    )
     assert (checked > 3000, wrong) == (True, [])
     checked, wrong = mismatches(ch, table, "revert", revert, union, "revert_", "revert IS NOT NULL")
     assert (checked > 10, wrong) == (True, [])

@@ -33,8 +33,16 @@ ROWS = {
     "32 levels": (*call("uint256" + "[1]" * 32, 1), ""),
     "deep signature": (GOOD, "concat('f', repeat('(', 100000))", "limit_exceeded"),
     "deep JSON": (GOOD, "concat(repeat('[', 100000), repeat(']', 100000))", "limit_exceeded"),
-    "oversized ABI": (GOOD, f"concat('{PAY}', repeat(repeat(' ', 16), {MIB - 48576}), repeat(' ', 800000))", "limit_exceeded"),
-    "oversized data": (f"concat({GOOD}, repeat(repeat('00', 1024), 16384))", literal(PAY), "limit_exceeded"),
+    "oversized ABI": (
+        GOOD,
+        f"concat('{PAY}', repeat(repeat(' ', 16), {MIB - 48576}), repeat(' ', 800000))",
+        "limit_exceeded",
+    ),
+    "oversized data": (
+        f"concat({GOOD}, repeat(repeat('00', 1024), 16384))",
+        literal(PAY),
+        "limit_exceeded",
+    ),
 }
 
 
@@ -43,8 +51,14 @@ def test_the_rows_around_it_decode(ch, name):
     data, abi, error = ROWS[name]
     code = "splitByChar(':', evm_inspect_call(input, {}).5)[1]"
     rows = f"SELECT if(number = 1, {data}, {GOOD}) AS input, if(number = 1, {abi}, '{PAY}') AS abi"
-    assert ch.rows(f"SELECT {code.format('abi')} FROM ({rows} FROM numbers(3))") == [[""], [error], [""]]
-    assert ch.value(f"SELECT {code.format(abi)} FROM (SELECT materialize({data}) AS input)") == error
+    assert ch.rows(f"SELECT {code.format('abi')} FROM ({rows} FROM numbers(3))") == [
+        [""],
+        [error],
+        [""],
+    ]
+    assert (
+        ch.value(f"SELECT {code.format(abi)} FROM (SELECT materialize({data}) AS input)") == error
+    )
 
 
 @pytest.mark.parametrize("name", ["shared offsets", "zero-width elements", "huge fixed array"])

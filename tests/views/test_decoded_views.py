@@ -1,7 +1,25 @@
 import pytest
 
-from chain import (ALICE, BOB, PAY, TRANSFER, ZERO, add_abis, address, code, insert, log, payment,
-    recoded, reads_at_most, topic, trace, transaction, transfer, word)
+from chain import (
+    ALICE,
+    BOB,
+    PAY,
+    TRANSFER,
+    ZERO,
+    add_abis,
+    address,
+    code,
+    insert,
+    log,
+    payment,
+    reads_at_most,
+    recoded,
+    topic,
+    trace,
+    transaction,
+    transfer,
+    word,
+)
 from sandbox.clickhouse import evm_decode, literal
 from sandbox.tables import insert_file, load_seeds
 
@@ -10,7 +28,9 @@ VALUES = "SELECT decoded_params['value'] FROM decoded_logs ORDER BY block_number
 
 
 def create_views(ch, *options, suffix=""):
-    tables = [text for name in ("logs", "transactions", "traces") for text in (f"--{name}", name + suffix)]
+    tables = [
+        text for name in ("logs", "transactions", "traces") for text in (f"--{name}", name + suffix)
+    ]
     ch.run(evm_decode("sql", "views", *tables, *options))
 
 
@@ -46,17 +66,38 @@ def test_columns_and_a_second_run(db):
 
 
 def test_the_newest_version_wins(db):
-    insert(db, "logs", *(transfer(101, 0, TOKEN, v, version=v) for v in (1, 3, 2, 3)), transfer(101, 1, TOKEN, 9))
+    insert(
+        db,
+        "logs",
+        *(transfer(101, 0, TOKEN, v, version=v) for v in (1, 3, 2, 3)),
+        transfer(101, 1, TOKEN, 9),
+    )
     insert(db, "transactions", *(transaction(101, 0, TOKEN, payment(v), version=v) for v in (2, 1)))
-    insert(db, "traces", *(trace(101, 0, path, TOKEN, payment(v), version=v) for v in (1, 4) for path in (None, "0")))
+    insert(
+        db,
+        "traces",
+        *(
+            trace(101, 0, path, TOKEN, payment(v), version=v)
+            for v in (1, 4)
+            for path in (None, "0")
+        ),
+    )
     assert column(db, VALUES) == ["3", "9"]
     assert column(db, "SELECT decoded_input FROM decoded_calls") == [{"to": BOB, "value": "2"}]
     assert column(db, "SELECT decoded_input['value'] FROM decoded_traces") == ["4", "4"]
 
 
 def test_which_calls_count(db):
-    short = [transaction(101, n, TOKEN, text) for n, text in enumerate([None, "", "abcdef", "0xabcdef"])]
-    insert(db, "transactions", *short, transaction(102, 0, TOKEN, payment(1), success=0), transaction(103, 0, TOKEN, "deadbeef"))
+    short = [
+        transaction(101, n, TOKEN, text) for n, text in enumerate([None, "", "abcdef", "0xabcdef"])
+    ]
+    insert(
+        db,
+        "transactions",
+        *short,
+        transaction(102, 0, TOKEN, payment(1), success=0),
+        transaction(103, 0, TOKEN, "deadbeef"),
+    )
     insert(
         db,
         "traces",
@@ -73,15 +114,35 @@ def test_which_calls_count(db):
 def test_the_registry(db):
     add_abis(db, {PROXY: TRANSFER.replace("value", "own")})
     unlisted, bare, standard = map(address, range(10, 13))
-    register(db, (PROXY.upper(), f" {TOKEN[2:].upper()} "), (PROXY, TOKEN), (PROXY[2:], ""), (bare, ""), (standard, "WETH"))
-    insert(db, "logs", *(transfer(101, n, a, n) for n, a in enumerate([PROXY, unlisted, bare, standard])))
+    register(
+        db,
+        (PROXY.upper(), f" {TOKEN[2:].upper()} "),
+        (PROXY, TOKEN),
+        (PROXY[2:], ""),
+        (bare, ""),
+        (standard, "WETH"),
+    )
+    insert(
+        db,
+        "logs",
+        *(transfer(101, n, a, n) for n, a in enumerate([PROXY, unlisted, bare, standard])),
+    )
     rows = db.rows("SELECT mapKeys(decoded_params)[3], error FROM decoded_logs ORDER BY log_index")
-    assert [(key, code(error)) for key, error in rows] == [("value", ""), ("", "no_abi"), ("wad", "")]
+    assert [(key, code(error)) for key, error in rows] == [
+        ("value", ""),
+        ("", "no_abi"),
+        ("wad", ""),
+    ]
 
 
 def test_anonymous_events_and_two_events_with_one_hash(db):
     nft = "event Transfer(address indexed from, address indexed to, uint256 indexed id)"
-    add_abis(db, {OTHER: f"{nft}\n{TRANSFER}\nevent Note(uint8 indexed a) anonymous\nevent Tick(bool b) anonymous"})
+    add_abis(
+        db,
+        {
+            OTHER: f"{nft}\n{TRANSFER}\nevent Note(uint8 indexed a) anonymous\nevent Tick(bool b) anonymous"
+        },
+    )
     insert(
         db,
         "logs",
@@ -91,8 +152,16 @@ def test_anonymous_events_and_two_events_with_one_hash(db):
         log(101, 3, OTHER, [], word(1)),
         log(101, 4, OTHER, [topic("Gone()")]),
     )
-    rows = db.rows("SELECT event_name, mapKeys(decoded_params)[-1], error FROM decoded_logs ORDER BY log_index")
-    assert [row[:2] for row in rows] == [["Transfer", "value"], ["Transfer", "id"], ["Note", "a"], ["Tick", "b"], ["", ""]]
+    rows = db.rows(
+        "SELECT event_name, mapKeys(decoded_params)[-1], error FROM decoded_logs ORDER BY log_index"
+    )
+    assert [row[:2] for row in rows] == [
+        ["Transfer", "value"],
+        ["Transfer", "id"],
+        ["Note", "a"],
+        ["Tick", "b"],
+        ["", ""],
+    ]
     assert code(rows[4][2]) == "unknown_selector"
 
 
@@ -105,12 +174,19 @@ def test_a_damaged_seed_row_spoils_only_itself(db):
 @pytest.mark.parametrize("form", ["prefixed", "upper", "raw", "fixed"])
 def test_forms_of_source(db, form):
     insert(db, "logs", transfer(101, 0, TOKEN, 1), transfer(101, 0, TOKEN, 2, version=2))
-    insert(db, "transactions", transaction(101, 0, TOKEN, payment(3)), transaction(101, 1, TOKEN, "abcd"))
+    insert(
+        db,
+        "transactions",
+        transaction(101, 0, TOKEN, payment(3)),
+        transaction(101, 1, TOKEN, "abcd"),
+    )
     insert(db, "traces", trace(101, 0, None, TOKEN, payment(4)))
     for table in ("logs", "transactions", "traces"):
         db.run(f"CREATE TABLE {table}_x ENGINE = Log AS {recoded(table, form)}")
     create_views(db, suffix="_x")
-    assert column(db, "SELECT decoded_params FROM decoded_logs") == [{"from": ALICE, "to": ZERO, "value": "2"}]
+    assert column(db, "SELECT decoded_params FROM decoded_logs") == [
+        {"from": ALICE, "to": ZERO, "value": "2"}
+    ]
     assert column(db, "SELECT decoded_input['value'] FROM decoded_calls") == ["3"]
     assert column(db, "SELECT decoded_input['value'] FROM decoded_traces") == ["4"]
     assert column(db, "SELECT DISTINCT contract_address FROM decode_coverage") == [TOKEN]
@@ -118,21 +194,34 @@ def test_forms_of_source(db, form):
 
 def test_a_source_without_versions_or_times(db):
     insert(db, "logs", transfer(101, 0, TOKEN, 1), transfer(101, 0, TOKEN, 1))
-    db.run("CREATE TABLE `my logs;` ENGINE = Log AS SELECT * EXCEPT (block_timestamp, block_hash) FROM logs")
+    db.run(
+        "CREATE TABLE `my logs;` ENGINE = Log AS SELECT * EXCEPT (block_timestamp, block_hash) FROM logs"
+    )
     db.run(evm_decode("sql", "views", "--logs", f"{db.value('SELECT currentDatabase()')}.my logs;"))
     assert column(db, VALUES) == ["1"]
 
 
 def test_factory_children_need_no_further_step(db):
     add_abis(db, {FACTORY: "event Made(address child)"})
-    factory = {"factory_address": FACTORY, "creation_event_name": "Made", "child_address_param": "child"}
+    factory = {
+        "factory_address": FACTORY,
+        "creation_event_name": "Made",
+        "child_address_param": "child",
+    }
     insert(db, "contracts_factory_registry", factory | {"child_abi_source_address": TOKEN})
-    insert(db, "logs", transfer(201, 0, CHILD, 5), log(101, 0, TOKEN, [topic("Made(address)")], word(CHILD)))
+    insert(
+        db,
+        "logs",
+        transfer(201, 0, CHILD, 5),
+        log(101, 0, TOKEN, [topic("Made(address)")], word(CHILD)),
+    )
     children = "SELECT decoded_params['value'] FROM {} WHERE block_number = 201"
     assert db.rows(children.format("decoded_logs")) == []
     insert(db, "logs", log(102, 0, FACTORY, [topic("Made(address)")], word(CHILD)))
     assert db.rows(children.format("decoded_logs")) == [["5"]]
-    assert db.rows(children.format("decoded_logs_by_block(from_block = 200, to_block = 300)")) == [["5"]]
+    assert db.rows(children.format("decoded_logs_by_block(from_block = 200, to_block = 300)")) == [
+        ["5"]
+    ]
     db.run("INSERT INTO contracts_registry SELECT * FROM factory_children")
     create_views(db, "--factories-from-block", 200)
     assert db.rows("SELECT * FROM factory_children") == []
@@ -155,12 +244,24 @@ def test_reorgs(db):
     db.run(evm_decode("sql", "events", "token", "erc20", "--logs", "logs", *REORGS))
     orphan = transfer(102, 0, TOKEN, 666, block_hash=word(666), version=9)
     insert(db, "logs", *(transfer(block, 0, TOKEN, block) for block in (101, 102, 103)), orphan)
-    blocks = [(1, 101, 101, 1), (1, 102, 666, 1), (1, 102, 102, 2), (1, 103, 103, 1), (5, 102, 666, 3)]
-    db.run(f"INSERT INTO canonical VALUES {', '.join(str((c, n, f'0x{word(h)}', v)) for c, n, h, v in blocks)}")
+    blocks = [
+        (1, 101, 101, 1),
+        (1, 102, 666, 1),
+        (1, 102, 102, 2),
+        (1, 103, 103, 1),
+        (5, 102, 666, 3),
+    ]
+    db.run(
+        f"INSERT INTO canonical VALUES {', '.join(str((c, n, f'0x{word(h)}', v)) for c, n, h, v in blocks)}"
+    )
     db.run("INSERT INTO checkpoints VALUES (5, 999)")
     assert column(db, VALUES) == []
     db.run("INSERT INTO checkpoints VALUES (1, 101), (1, 102)")
-    for twin in ["", "_by_block(from_block = 0, to_block = 999)", "_by_time(from_time = '2025-01-01', to_time = '2025-02-01')"]:
+    for twin in [
+        "",
+        "_by_block(from_block = 0, to_block = 999)",
+        "_by_time(from_time = '2025-01-01', to_time = '2025-02-01')",
+    ]:
         assert column(db, VALUES.replace("decoded_logs", f"decoded_logs{twin}")) == ["101", "102"]
         assert db.value(f"SELECT sum(value) FROM token__transfer{twin}") == 203
 
@@ -183,13 +284,36 @@ def test_coverage(db):
         splitByChar(':', example_error)[1], example_block_number FROM decode_coverage ORDER BY source, contract_address""")
     assert found == [
         ["calls", TOKEN, "0xa9059cbb", "transfer", 1, 1, {}, "", 101],
-        ["logs", TOKEN, "0xddf252ad", "Transfer", 2, 0, {"data_too_short": 1}, "data_too_short", 100],
-        ["logs", OTHER, "0xddf252ad", "", 0, 0, {"topic_count_mismatch": 1}, "topic_count_mismatch", 101],
+        [
+            "logs",
+            TOKEN,
+            "0xddf252ad",
+            "Transfer",
+            2,
+            0,
+            {"data_too_short": 1},
+            "data_too_short",
+            100,
+        ],
+        [
+            "logs",
+            OTHER,
+            "0xddf252ad",
+            "",
+            0,
+            0,
+            {"topic_count_mismatch": 1},
+            "topic_count_mismatch",
+            101,
+        ],
         ["logs", PROXY, "0xddf252ad", "", 0, 0, {"no_abi": 1}, "no_abi", 101],
     ]
 
 
-@pytest.mark.parametrize("view", ["decoded_logs", "decoded_calls", "decoded_traces", "decode_coverage", "token__transfer"])
+@pytest.mark.parametrize(
+    "view",
+    ["decoded_logs", "decoded_calls", "decoded_traces", "decode_coverage", "token__transfer"],
+)
 def test_twins_read_only_their_range(db, view):
     db.run(evm_decode("sql", "events", "token", "erc20", "--logs", "logs"))
     for table, row in {
@@ -217,8 +341,15 @@ def test_views_serve_a_read_only_user(db):
 
 
 def test_seeds_load_twice(warehouse, corpus):
-    tables = {"contracts_abi": 179, "event_signatures": 1345, "function_signatures": 3795, "contracts_factory_registry": 7}
-    files = {name: name for name in tables} | {"contracts_registry": "contracts_circles_registry_static"}
+    tables = {
+        "contracts_abi": 179,
+        "event_signatures": 1345,
+        "function_signatures": 3795,
+        "contracts_factory_registry": 7,
+    }
+    files = {name: name for name in tables} | {
+        "contracts_registry": "contracts_circles_registry_static"
+    }
     for table, count in (tables | {"contracts_registry": 31}).items():
         for _ in range(2):
             insert_file(warehouse, table, corpus / "gnosis" / f"{files[table]}.csv", "CSVWithNames")
@@ -232,7 +363,9 @@ def test_mainnet_with_stale_versions_and_a_reorg(warehouse, corpus, tmp_path):
     load_seeds(ch, tmp_path)
     insert_file(ch, "contracts_abi", corpus / "mainnet_abis.csv", "CSVWithNames")
     create_reorg_tables(ch)
-    logs, traces = (f"file({literal(corpus / f'mainnet_{name}.parquet')})" for name in ("logs", "traces"))
+    logs, traces = (
+        f"file({literal(corpus / f'mainnet_{name}.parquet')})" for name in ("logs", "traces")
+    )
     ch.run(f"CREATE TABLE true_logs ENGINE = Log AS SELECT * FROM {logs}")
     ch.run(f"""CREATE TABLE true_traces ENGINE = Log AS SELECT block_number, transaction_hash, 0 AS transaction_index,
         toString(trace_id) AS trace_address, action_to, action_input, '0' AS action_value,

@@ -2,11 +2,32 @@ import json
 
 import pytest
 
-from chain import ALICE, BOB, TRANSFER, ZERO, address, encode, insert, log, recoded, topic, transfer, word
+from chain import (
+    ALICE,
+    BOB,
+    TRANSFER,
+    ZERO,
+    address,
+    encode,
+    insert,
+    log,
+    recoded,
+    topic,
+    transfer,
+    word,
+)
 from sandbox.clickhouse import evm_decode, literal, statements
 
 TOKEN = address(0)
-LEADING = ["block_number", "block_hash", "block_timestamp", "tx_hash", "log_index", "address", "_seq"]
+LEADING = [
+    "block_number",
+    "block_hash",
+    "block_timestamp",
+    "tx_hash",
+    "log_index",
+    "address",
+    "_seq",
+]
 
 
 @pytest.fixture
@@ -14,14 +35,28 @@ def create(warehouse, tmp_path):
     def create(abi, *options, alias="t", logs="logs"):
         (tmp_path / "abi").write_text(abi if isinstance(abi, str) else json.dumps(abi))
         schema = tmp_path / "schema.json"
-        warehouse.run(evm_decode("sql", "events", alias, tmp_path / "abi", "--logs", logs, "--schema", schema, *options))
+        warehouse.run(
+            evm_decode(
+                "sql",
+                "events",
+                alias,
+                tmp_path / "abi",
+                "--logs",
+                logs,
+                "--schema",
+                schema,
+                *options,
+            )
+        )
         return {view["name"]: view["columns"] for view in json.loads(schema.read_text())["views"]}
 
     return create
 
 
 def described(ch, view):
-    rows = ch.rows(f"SELECT name, type FROM system.columns WHERE database = currentDatabase() AND table = {literal(view)}")
+    rows = ch.rows(
+        f"SELECT name, type FROM system.columns WHERE database = currentDatabase() AND table = {literal(view)}"
+    )
     return dict(rows)
 
 
@@ -34,12 +69,30 @@ def test_leading_columns_and_exact_sums(warehouse, create, form):
     ch = warehouse
     big = 2**254 + 1
     stale = transfer(101, 3, TOKEN, 5, version=0)
-    insert(ch, "logs", transfer(101, 3, TOKEN, big), stale, transfer(102, 4, TOKEN, big), transfer(103, 0, BOB, 1))
+    insert(
+        ch,
+        "logs",
+        transfer(101, 3, TOKEN, big),
+        stale,
+        transfer(102, 4, TOKEN, big),
+        transfer(103, 0, BOB, 1),
+    )
     ch.run(f"CREATE TABLE source ENGINE = Log AS {recoded('logs', form)}")
     create(TRANSFER, "--address", TOKEN.upper(), logs="source")
     assert ch.value("SELECT sum(value) FROM t__transfer") == 2 * big
     assert ch.rows("SELECT * FROM t__transfer WHERE block_number = 101") == [
-        [101, f"0x{word(101)}", 1735732800, f"0x{word(101003)}", 3, TOKEN, 101 << 20 | 3, ALICE, ZERO, big]
+        [
+            101,
+            f"0x{word(101)}",
+            1735732800,
+            f"0x{word(101003)}",
+            3,
+            TOKEN,
+            101 << 20 | 3,
+            ALICE,
+            ZERO,
+            big,
+        ]
     ]
 
 
@@ -50,18 +103,41 @@ def test_types_before_and_after_the_event_fires(warehouse, create):
         (int256 delta, bool[] flags, (bytes, uint8 null)[2] pairs)[] legs)""")
     found = described(ch, "t__mixed")
     assert list(found) == LEADING + ["tag_hash", "tick", "on", "n", "rate", "text", "legs"]
-    assert list(found.values())[7:13] == ["String", "Int32", "Bool", "UInt256", "Decimal(76, 10)", "String"]
+    assert list(found.values())[7:13] == [
+        "String",
+        "Int32",
+        "Bool",
+        "UInt256",
+        "Decimal(76, 10)",
+        "String",
+    ]
     for column in schema["t__mixed"]:
-        assert ch.value(f"SELECT toTypeName(defaultValueOfTypeName({literal(column['type'])}))").split() and (
-            "".join(found[column["name"]].split()).replace("`", "") == "".join(column["type"].split()).replace("`", "")
+        assert ch.value(
+            f"SELECT toTypeName(defaultValueOfTypeName({literal(column['type'])}))"
+        ).split() and (
+            "".join(found[column["name"]].split()).replace("`", "")
+            == "".join(column["type"].split()).replace("`", "")
         )
     assert ch.value("SELECT count() FROM t__mixed") == 0
     legs = [(-(2**255), [True, False], [(b"\x01", 2), (b"", 3)])]
     topics = [topic(f"Mixed(string,{types})"), word(7)]
-    insert(ch, "logs", log(101, 0, TOKEN, topics, encode(types, -5, True, 6, -2, 'a"b', legs)), log(101, 1, TOKEN, topics, "00"))
+    insert(
+        ch,
+        "logs",
+        log(101, 0, TOKEN, topics, encode(types, -5, True, 6, -2, 'a"b', legs)),
+        log(101, 1, TOKEN, topics, "00"),
+    )
     pairs = [{"arg0": "0x01", "null_": 2}, {"arg0": "0x", "null_": 3}]
     assert parameters(ch, "t__mixed") == [
-        [f"0x{word(7)}", -5, True, 6, -2, 'a"b', [{"delta": -(2**255), "flags": [True, False], "pairs": pairs}]]
+        [
+            f"0x{word(7)}",
+            -5,
+            True,
+            6,
+            -2,
+            'a"b',
+            [{"delta": -(2**255), "flags": [True, False], "pairs": pairs}],
+        ]
     ]
     assert ch.value("SELECT count() FROM t__mixed WHERE legs[1].1 < 0 AND tick < 0") == 1
 
@@ -98,15 +174,39 @@ def test_overloads_get_their_own_views_and_rows(warehouse, create):
 
 
 def test_any_name_is_safe(warehouse, create):
-    names = ["address", "address", "data", "_evm_values", "a`b'c\\", "x; DROP TABLE logs; --", "{p:UInt8}", "a.b", "é\n", "1"]
+    names = [
+        "address",
+        "address",
+        "data",
+        "_evm_values",
+        "a`b'c\\",
+        "x; DROP TABLE logs; --",
+        "{p:UInt8}",
+        "a.b",
+        "é\n",
+        "1",
+    ]
     fields = [{"name": name, "type": "uint8"} for name in names]
-    event = {"type": "event", "name": "E'`; --", "inputs": [*fields, {"name": "t", "type": "tuple", "components": fields}]}
+    event = {
+        "type": "event",
+        "name": "E'`; --",
+        "inputs": [*fields, {"name": "t", "type": "tuple", "components": fields}],
+    }
     [(view, columns)] = create([event], alias="a b").items()
     types = ",".join(["uint8"] * len(names))
     numbers = list(range(len(names)))
-    insert(warehouse, "logs", log(101, 0, TOKEN, [topic(f"E'`; --({types},({types}))")], "".join(map(word, numbers * 2))))
+    insert(
+        warehouse,
+        "logs",
+        log(101, 0, TOKEN, [topic(f"E'`; --({types},({types}))")], "".join(map(word, numbers * 2))),
+    )
     assert list(described(warehouse, view)) == [column["name"] for column in columns]
-    assert [column["name"] for column in columns][7:11] == ["address_2", "address_1", "data", "evm_values"]
+    assert [column["name"] for column in columns][7:11] == [
+        "address_2",
+        "address_1",
+        "data",
+        "evm_values",
+    ]
     quoted = view.replace("`", "\\`")
     for source in [f"`{quoted}`", f"`{quoted}_by_block`(from_block = 0, to_block = 200)"]:
         [[*scalars, nested]] = parameters(warehouse, source)
@@ -116,27 +216,53 @@ def test_any_name_is_safe(warehouse, create):
 def test_decimal_columns(warehouse, create):
     create("event Paid(int256 n, uint64 small)", "--decimal-columns")
     values = [10**38 - 1, 10**38, 1 - 10**38, -(10**38)]
-    insert(warehouse, "logs", *(log(101, at, TOKEN, [topic("Paid(int256,uint64)")], word(n) + word(0)) for at, n in enumerate(values)))
-    assert list(described(warehouse, "t__paid").items())[-2:] == [("n_dec", "Nullable(Decimal(38, 0))"), ("n_overflow", "Bool")]
-    assert [row[2:] for row in parameters(warehouse, "t__paid")] == [[values[0], False], [None, True], [values[2], False], [None, True]]
+    insert(
+        warehouse,
+        "logs",
+        *(
+            log(101, at, TOKEN, [topic("Paid(int256,uint64)")], word(n) + word(0))
+            for at, n in enumerate(values)
+        ),
+    )
+    assert list(described(warehouse, "t__paid").items())[-2:] == [
+        ("n_dec", "Nullable(Decimal(38, 0))"),
+        ("n_overflow", "Bool"),
+    ]
+    assert [row[2:] for row in parameters(warehouse, "t__paid")] == [
+        [values[0], False],
+        [None, True],
+        [values[2], False],
+        [None, True],
+    ]
 
 
 def test_mainnet_sums(ch, corpus):
-    ch.run(f"CREATE TABLE logs ENGINE = Log AS SELECT * FROM file({literal(corpus / 'mainnet_logs.parquet')})")
+    ch.run(
+        f"CREATE TABLE logs ENGINE = Log AS SELECT * FROM file({literal(corpus / 'mainnet_logs.parquet')})"
+    )
     script = evm_decode("sql", "events", "m", corpus / "mainnet_abi_union.json", "--logs", "logs")
     for statement in statements(script):
-        if "{from_" not in statement and ("`m__swap_" in statement or "`m__order_fulfilled" in statement):
+        if "{from_" not in statement and (
+            "`m__swap_" in statement or "`m__order_fulfilled" in statement
+        ):
             ch.run(statement)
     expected = f"FROM file({literal(corpus / 'expected_logs.parquet')}) WHERE signature LIKE"
     swaps = f"SELECT count(), sum(toInt256(values[3])) {expected} 'Swap(address,address,int256,int256,uint160,uint128,int24)'"
     assert ch.rows("SELECT count(), sum(amount0) FROM m__swap_c420") == ch.rows(swaps)
     items = f"SELECT sum(JSONLength(values[6])) {expected} 'OrderFulfilled(%'"
-    assert ch.value("SELECT sum(length(consideration)) FROM m__order_fulfilled") == ch.value(items) > 0
+    assert (
+        ch.value("SELECT sum(length(consideration)) FROM m__order_fulfilled") == ch.value(items) > 0
+    )
 
 
 @pytest.mark.parametrize(
     "command",
-    [["functions"], ["registry"], ["views", "--logs", "l", "--traces", "t"], ["events", "a", "erc20", "--logs", "l"]],
+    [
+        ["functions"],
+        ["registry"],
+        ["views", "--logs", "l", "--traces", "t"],
+        ["events", "a", "erc20", "--logs", "l"],
+    ],
 )
 def test_cluster_ddl_parses(ch, command):
     for statement in statements(evm_decode("sql", *command, "--cluster", "my 'cluster'")):

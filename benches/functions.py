@@ -1,0 +1,122 @@
+"""The functions beside the floor, a UDF that decodes nothing and answers as much."""
+
+import json
+import shutil
+
+from benches.dump import TOPICS, repeat
+from benches.timing import Case
+from sandbox.clickhouse import BUILD, ClickHouse, literal
+
+NO_COMPRESSION = "SETTINGS output_format_arrow_compression_method = 'none'"
+TRANSFER_HASH = "ddf252ad1be2c89b69c2b068fc378daa952ba7f163c4a11628f55a4df523b3ef"
+TRANSFER = "event Transfer(address indexed from, address indexed to, uint256 value)"
+HAND_WRITTEN = f"""if(topics[1] = unhex('{TRANSFER_HASH}') AND length(topics) = 3, map(
+    'from', concat('0x', lower(hex(substring(topics[2], 13)))),
+    'to', concat('0x', lower(hex(substring(topics[3], 13)))),
+    'value', toString(reinterpretAsUInt256(reverse(data)))), map())"""
+
+LOGS = f"""SELECT arrayFilter(t -> t != '', [{", ".join(TOPICS)}]) AS topics, data, signature
+    FROM logs_once LEFT JOIN signatures ON topic0 = selector"""
+CALLS = "SELECT calldata, signature FROM calls_once LEFT JOIN signatures ON left(calldata, 4) = selector"
+
+
+def count_decoded(expression: str, table: str, settings: str = "") -> str:
+    return f"SELECT countIf(notEmpty({expression})) FROM {table} {settings}"
+
+
+def install_floor(
+    clickhouse: ClickHouse, name: str, types: list[str], ours: str, table: str
+) -> None:
+    """Its maps have the average count and size of keys and values that ours have."""
+    [sizes] = clickhouse.rows(f"""SELECT avg(length({ours} AS m)),
+        sum(length(arrayStringConcat(mapKeys(m)))) / greatest(sum(length(m)), 1),
+        sum(length(arrayStringConcat(mapValues(m)))) / greatest(sum(length(m)), 1) FROM {table}""")
+    if not (clickhouse.udfs / "floor").exists():
+        shutil.copy(BUILD / "examples" / "floor", clickhouse.udfs)
+    (clickhouse.udfs / f"{name}_function.xml").write_text(f"""<functions><function>
+        <name>{name}</name><type>executable_pool</type>
+        <command>floor {clickhouse.wire} {" ".join(map(str, sizes))}</command>
+        <format>{"Native" if clickhouse.wire == "native" else "ArrowStream"}</format>
+        {"".join(f"<argument><type>{kind}</type></argument>" for kind in types)}
+        <return_type>Map(String, String)</return_type></function></functions>""")
+    clickhouse.run("SYSTEM RELOAD FUNCTIONS")
+
+
+def busiest_events(clickhouse: ClickHouse, abi: str, size: int) -> str:
+    """An ABI of about this size, of the events that the dump has most often."""
+    rows = clickhouse.rows(f"""SELECT evm_inspect_log(topics, data, signature).1 AS name
+        FROM ({LOGS}) GROUP BY name ORDER BY count() DESC, name""")
+    events = [entry for entry in json.loads(abi) if entry.get("type") == "event"]
+    chosen: list[object] = []
+    for entry in (entry for [name] in rows for entry in events if entry["name"] == name):
+        if len(json.dumps(chosen, separators=(",", ":"))) < size:
+            chosen.append(entry)
+    return json.dumps(chosen, separators=(",", ":"))
+
+
+def pair(kind: str, arguments: str, form: str, rows: int) -> list[Case]:
+    """Hex runs on default settings, and raw bytes without compression."""
+    rest = f"{kind}s_{form}", NO_COMPRESSION if form == "raw" else ""
+    query = count_decoded(f"floor_{kind}({arguments}, signature)", *rest)
+    floor = Case(f"floor, {kind}s, {form}", query, rows, process=".", is_decoder=False)
+    query = count_decoded(f"evm_decode_{kind}({arguments}, signature)", *rest)
+    return [floor, Case(f"evm_decode_{kind}, {form}", query, rows, floor, f"evm_decode_{kind}")]
+
+
+def as_hex(column: str) -> str:
+    return f"concat('0x', lower(hex({column})))"
+
+
+def log_cases(clickhouse: ClickHouse, abi: str, rows: int) -> list[Case]:
+    repeat(clickhouse, "logs_raw", LOGS, rows)
+    hexed = f"arrayMap(t -> {as_hex('t')}, topics) AS topics, {as_hex('data')} AS data"
+    repeat(clickhouse, "logs_hex", f"SELECT {hexed}, signature FROM ({LOGS})", rows)
+    ours = "evm_decode_log(topics, data, signature)"
+    install_floor(clickhouse, "floor_log", ["Array(String)", "String", "String"], ours, "logs_raw")
+    abis = dict.fromkeys([busiest_events(clickhouse, abi, 8000), abi])
+    cases = []
+    for form, settings in [("hex", ""), ("raw", NO_COMPRESSION)]:
+        cases += pair("log", "topics, data", form, rows)
+        per_row = cases[-1]
+        for text in abis:
+            call = f"evm_decode_log(topics, data, {literal(text)})"
+            name = f"  with a constant ABI of {len(text) / 1000:.0f} KB"
+            cases.append(
+                Case(
+                    name,
+                    count_decoded(call, f"logs_{form}", settings),
+                    rows,
+                    per_row,
+                    "evm_decode_log",
+                )
+            )
+
+    def raw(expression: str) -> str:
+        return count_decoded(expression, "logs_raw", NO_COMPRESSION)
+
+    inspect = raw("evm_inspect_log(topics, data, signature).1")
+    transfers = Case("Transfer only, raw", raw(f"evm_decode_log(topics, data, '{TRANSFER}')"), rows)
+    return [
+        *cases,
+        Case("evm_inspect_log, raw", inspect, rows, per_row, "evm_inspect_log"),
+        transfers,
+        Case("  in hand-written SQL", raw(HAND_WRITTEN), rows, transfers),
+    ]
+
+
+def call_cases(clickhouse: ClickHouse, rows: int) -> list[Case]:
+    repeat(clickhouse, "calls_raw", CALLS, rows)
+    hexed = f"SELECT {as_hex('calldata')} AS calldata, signature FROM ({CALLS})"
+    repeat(clickhouse, "calls_hex", hexed, rows)
+    ours = "evm_decode_call(calldata, signature)"
+    install_floor(clickhouse, "floor_call", ["String", "String"], ours, "calls_raw")
+    return [*pair("call", "calldata", "hex", rows), *pair("call", "calldata", "raw", rows)]
+
+
+def growth_cases(clickhouse: ClickHouse, rows: int) -> list[Case]:
+    repeat(clickhouse, "logs_raw", LOGS, rows)
+    repeat(clickhouse, "logs_tenfold", LOGS, 10 * rows)
+    [_, once] = pair("log", "topics, data", "raw", rows)
+    once.against = None
+    query = once.query.replace("logs_raw", "logs_tenfold")
+    return [once, Case("  on ten times the rows", query, 10 * rows, once, once.process)]

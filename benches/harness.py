@@ -1,0 +1,113 @@
+"""Times evm-decode in embedded ClickHouse, on your dump of logs or on a made-up one."""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from benches import dump, functions
+from benches.growth import stress_cases
+from benches.models import model_cases
+from benches.timing import Case, measure, progress
+from sandbox.clickhouse import ROOT, ClickHouse
+from sandbox.tables import write_sample
+
+PARTS = ["logs", "calls", "models", "tenfold", "stress", "decoder"]
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__, prog="make bench ARGS=")
+    parser.add_argument("--logs", type=Path, help="cryo Parquet, or eth_getLogs JSON")
+    parser.add_argument("--abi", type=Path, nargs="+", help="ABI files, in any form")
+    parser.add_argument("--calls", type=Path, help="cryo transactions or traces")
+    parser.add_argument("--contracts", type=Path, help="a contracts_abi.csv, for the models")
+    parser.add_argument("--rows", type=int, default=1_000_000)
+    parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--wire", choices=["arrow", "native"], help="default: both")
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS[:3])
+    args = parser.parse_args()
+    if bool(args.logs) != bool(args.abi):
+        parser.error("--logs and --abi go together")
+    if min(args.rows, args.runs) < 1:
+        parser.error("--rows and --runs must be at least 1")
+    return args
+
+
+def bench_decoder(clickhouse: ClickHouse, folder: Path) -> None:
+    """Hands the dump to the criterion benches, each log with the JSON entries that it needs."""
+    entries = "arrayFilter(e -> JSONExtractString(e, 'type') = 'event', JSONExtractArrayRaw(text))"
+    (folder / "logs.tsv").write_text(
+        clickhouse.text(
+            f"""
+        SELECT concat('[', arrayStringConcat(own, ','), ']'), hex(concat({", ".join(dump.TOPICS)})), hex(data)
+        FROM logs_once LEFT JOIN (
+            SELECT _evm_entries('event', entry)[1].1 AS selector, groupArray(entry) AS own
+            FROM abi ARRAY JOIN {entries} AS entry GROUP BY selector HAVING selector != ''
+        ) AS a ON topic0 = selector""",
+            "TSVRaw",
+        )
+    )
+    environment = os.environ | {"EVM_DECODE_BENCH_LOGS": str(folder / "logs.tsv")}
+    subprocess.run(
+        ["cargo", "bench", "--bench", "decode", "--", "dump"], cwd=ROOT, env=environment, check=True
+    )
+
+
+def bench(args: argparse.Namespace, folder: Path) -> None:
+    if not args.logs:
+        write_sample(folder)
+        args.logs, args.calls = folder / "logs.jsonl", folder / "transactions.jsonl"
+        args.abi, args.contracts = sorted(folder.glob("*.abi")), folder / "contracts_abi.csv"
+    clickhouse = ClickHouse(folder, args.wire)
+    progress(f"Loading {args.logs.name}")
+    abi = dump.merge_abis(args.abi, folder)
+    dump.load_abi(clickhouse, abi, folder)
+    dump.load_logs(clickhouse, args.logs, folder)
+    clickhouse.run("SET max_query_size = 100000000")
+    version = clickhouse.value("SELECT version()")
+    tables = []
+
+    def run(title: str, cases: list[Case]) -> None:
+        tables.append(
+            measure(clickhouse, f"{title}, {args.wire}, ClickHouse {version}", cases, args.runs)
+        )
+
+    if "logs" in args.parts:
+        run(f"{args.rows:,} logs", functions.log_cases(clickhouse, abi, args.rows))
+    if "calls" in args.parts and args.calls:
+        dump.load_calls(clickhouse, args.calls)
+        run(f"{args.rows:,} calls", functions.call_cases(clickhouse, args.rows))
+    if "models" in args.parts and args.contracts:
+        dump.load_registry(clickhouse, args.contracts, folder)
+        run(f"{args.rows:,} logs through the registry", model_cases(clickhouse, args.rows, folder))
+    if "tenfold" in args.parts:
+        run("Ten times the logs", functions.growth_cases(clickhouse, args.rows))
+    if "stress" in args.parts:
+        run("Large rows", stress_cases())
+    progress("")
+    print(*tables, sep="\n", flush=True)
+    if "decoder" in args.parts and args.wire == "arrow":
+        bench_decoder(clickhouse, folder)
+    clickhouse.close()
+
+
+def main() -> None:
+    args = parse_arguments()
+    if not args.wire:
+        # A process can start ClickHouse only once.
+        for wire in ("arrow", "native"):
+            command = [sys.executable, "-m", "benches.harness", *sys.argv[1:], "--wire", wire]
+            if subprocess.run(command).returncode:
+                sys.exit(1)
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            bench(args, Path(folder))
+        except (OSError, ValueError, RuntimeError, subprocess.CalledProcessError) as error:
+            sys.exit(f"\nbench: {error}")
+
+
+if __name__ == "__main__":
+    main()
