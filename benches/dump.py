@@ -58,7 +58,8 @@ def load_calls(clickhouse: ClickHouse, path: Path) -> None:
     source = f"(SELECT COLUMNS('^(action_)?input$') FROM file({literal(path.resolve())}))"
     is_hex = "match(text, '^(0[xX])?[0-9a-fA-F]{8}')"
     clickhouse.run(f"""CREATE TABLE calls_once ENGINE = Memory AS
-        SELECT {_as_bytes("text", is_hex)} AS calldata FROM (SELECT tuple(*).1 AS text FROM {source})
+        SELECT {_as_bytes("text", is_hex)} AS calldata
+        FROM (SELECT tuple(*).1 AS text FROM {source})
         WHERE length(calldata) >= 4""")
 
 

@@ -17,7 +17,8 @@ HAND_WRITTEN = f"""if(topics[1] = unhex('{TRANSFER_HASH}') AND length(topics) = 
 
 LOGS = f"""SELECT arrayFilter(t -> t != '', [{", ".join(TOPICS)}]) AS topics, data, signature
     FROM logs_once LEFT JOIN signatures ON topic0 = selector"""
-CALLS = "SELECT calldata, signature FROM calls_once LEFT JOIN signatures ON left(calldata, 4) = selector"
+CALLS = """SELECT calldata, signature
+    FROM calls_once LEFT JOIN signatures ON left(calldata, 4) = selector"""
 
 
 def count_decoded(expression: str, table: str, settings: str = "") -> str:

@@ -1,4 +1,4 @@
-"""How time and memory grow with what is in the rows. Each case is run at one size and ten times it."""
+"""How time and memory grow with what is in the rows: at one size, and at ten times it."""
 
 from collections.abc import Callable
 

@@ -41,7 +41,8 @@ def bench_decoder(clickhouse: ClickHouse, folder: Path) -> None:
     (folder / "logs.tsv").write_text(
         clickhouse.text(
             f"""
-        SELECT concat('[', arrayStringConcat(own, ','), ']'), hex(concat({", ".join(dump.TOPICS)})), hex(data)
+        SELECT concat('[', arrayStringConcat(own, ','), ']'),
+            hex(concat({", ".join(dump.TOPICS)})), hex(data)
         FROM logs_once LEFT JOIN (
             SELECT _evm_entries('event', entry)[1].1 AS selector, groupArray(entry) AS own
             FROM abi ARRAY JOIN {entries} AS entry GROUP BY selector HAVING selector != ''

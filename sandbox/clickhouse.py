@@ -84,7 +84,12 @@ class ClickHouse:
             self.text(statement)
 
     def text(self, query: str, output_format: str = "TSV") -> str:
-        result = self.connection.query(query, output_format)
+        try:
+            result = self.connection.query(query, output_format)
+        except RuntimeError:
+            # In chdb 3.2 the first result after any failed query is garbage.
+            self.connection.query("SELECT 1", "TSV")
+            raise
         return "" if result is None else str(result.bytes().decode(errors="replace"))
 
     def rows(self, query: str) -> list[list[Any]]:

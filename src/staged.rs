@@ -6,11 +6,12 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use tempfile::NamedTempFile;
+use tempfile::TempPath;
 
 /// New content, whole on disk beside its target. Stage every file before committing any.
 pub struct Staged {
-    file: NamedTempFile,
+    /// Closed already: a program that is open for writing cannot be started.
+    file: TempPath,
     target: PathBuf,
 }
 
@@ -21,7 +22,7 @@ impl Staged {
                 tempfile::Builder::new().prefix(".evm-decode").tempfile_in(folder_of(target))?;
             file.as_file_mut().write_all(content)?;
             file.as_file().set_permissions(Permissions::from_mode(mode))?;
-            file.as_file().sync_all().map(|()| file)
+            file.as_file().sync_all().map(|()| file.into_temp_path())
         };
         if target.is_dir() {
             anyhow::bail!("cannot write {}: it is a directory", target.display());
@@ -37,7 +38,7 @@ impl Staged {
     }
 
     pub fn commit(self) -> Result<()> {
-        let renamed = self.file.persist(&self.target).map(drop).map_err(|failed| failed.error);
+        let renamed = self.file.persist(&self.target).map_err(|failed| failed.error);
         renamed.with_context(|| format!("cannot replace {}", self.target.display()))
     }
 }

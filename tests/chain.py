@@ -132,3 +132,14 @@ def reads_at_most(ch, query, rows):
 
 def code(error):
     return error.partition(":")[0]
+
+
+REORGS = ["--chain", 1, "--canonical-blocks", "canonical", "--checkpoints", "checkpoints"]
+
+
+def create_reorg_tables(ch):
+    ch.run("""
+        CREATE TABLE canonical
+            (chain_id UInt64, block_number UInt64, block_hash String, insert_version UInt64)
+            ENGINE = MergeTree ORDER BY block_number;
+        CREATE TABLE checkpoints (chain_id UInt64, block_number UInt64) ENGINE = Log""")

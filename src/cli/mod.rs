@@ -6,7 +6,7 @@ mod serve;
 mod signatures;
 mod sql;
 
-use std::io;
+use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -46,11 +46,16 @@ pub fn run() -> ExitCode {
     };
     match result {
         Err(error) if !is_closed_pipe(&error) => {
-            eprintln!("evm-decode: {error:#}");
+            report(&format!("{error:#}"));
             ExitCode::FAILURE
         }
         _ => ExitCode::SUCCESS,
     }
+}
+
+/// One write, because older ClickHouse shows a query only what its first read of stderr returns.
+fn report(cause: &str) {
+    let _ = io::stderr().write_all(format!("evm-decode: {cause}\n").as_bytes());
 }
 
 /// Whoever read our output has all that they wanted.

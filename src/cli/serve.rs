@@ -18,9 +18,9 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<()> {
     let (input, output) = udf::pipes()?;
     ensure!(!input.is_terminal(), "`serve` is for ClickHouse to start; see `evm-decode install`");
-    // Arrow panics on some damaged batches. The query shows what we write here, so it is one line.
+    // The query shows what we write here, so it is one line and no backtrace.
     std::panic::set_hook(Box::new(|panic| {
-        eprintln!("evm-decode: cannot answer this block: {}", panic.to_string().replace('\n', " "));
+        super::report(&format!("cannot answer this block: {panic}").replace('\n', " "));
         std::process::exit(1);
     }));
     udf::serve(args.function, args.wire, input, output)

@@ -7,13 +7,15 @@ REGISTRY = "contract_address_ref=ref('contracts_registry')"
 
 
 def logs(*arguments, source=LOGS):
-    return f"{{{{ decode_logs(source_table={source}, output_json_type=true, {', '.join(arguments)}) }}}}"
+    return call_of("decode_logs", f"source_table={source}", *arguments)
 
 
 def calls(*arguments, source=TRANSACTIONS):
-    return (
-        f"{{{{ decode_calls(tx_table={source}, output_json_type=true, {', '.join(arguments)}) }}}}"
-    )
+    return call_of("decode_calls", f"tx_table={source}", *arguments)
+
+
+def call_of(macro, *arguments):
+    return f"{{{{ {macro}(output_json_type=true, {', '.join(arguments)}) }}}}"
 
 
 def incremental(select, strategy="append", options=""):

@@ -1,9 +1,10 @@
 """Which rows the macros pick, and what they make of them."""
 
 import json
+import re
 
 import pytest
-from models import LOGS, REGISTRY, TRACES, calls, logs, values
+from models import LOGS, REGISTRY, TRACES, call_of, calls, logs, values
 
 from chain import (
     ALICE,
@@ -81,7 +82,8 @@ PATTERNS = {
 
 def test_every_way_to_name_contracts(db, project):
     project.add(
-        whitelist="{{ config(materialized='ephemeral') }} SELECT address FROM {{ ref('contracts_registry') }}"
+        whitelist="{{ config(materialized='ephemeral') }} "
+        "SELECT address FROM {{ ref('contracts_registry') }}"
     )
     for name, (arguments, _) in PATTERNS.items():
         project.add(**{f"l_{name}": logs(*arguments), f"c_{name}": calls(*arguments)})
@@ -142,14 +144,15 @@ def test_other_arguments(db, project):
     subquery = (
         f"""'(SELECT * EXCEPT address, address AS emitter, insert_version FROM ' ~ {LOGS} ~ ')'"""
     )
+    renamed = logs(one, "address_column='emitter'", source=subquery)
     project.add(
         named=logs(REGISTRY, "event_name_filter=['Paused']"),
         one_event=logs(
             "all_addresses=true", f"abi_source_address='{TOKEN}'", "event_name_filter='Paused'"
         ),
-        nested=f"SELECT event_name AS name FROM ({logs(one, 'address_column=' + repr('emitter'), source=subquery)}) SETTINGS max_threads = 1",
+        nested=f"SELECT event_name AS name FROM ({renamed}) SETTINGS max_threads = 1",
         as_json=f"{{{{ decode_logs({LOGS}, '{TOKEN}') }}}}",
-        guide=f"{{{{ decode_calls(source_table={TRACES}, {one}, selector_column='action_to', output_json_type=true) }}}}",
+        guide=call_of("decode_calls", f"source_table={TRACES}", one, "selector_column='action_to'"),
         as_view="{{ config(materialized='view') }}" + logs(one),
     )
     project.dbt("run")
@@ -310,25 +313,35 @@ def test_factory_children(db, project):
 
 
 def test_an_address_filter_uses_the_tables_order(db, project):
-    db.run("""CREATE TABLE raw_logs ENGINE = MergeTree ORDER BY address SETTINGS allow_nullable_key = 1 AS
-        SELECT l.* REPLACE (if(number = 0, address, lower(hex(substring(SHA256(toString(number)), 1, 20)))) AS address)
-        FROM (SELECT * FROM logs WHERE version = 1 AND block_number = 101) AS l, numbers(200000) AS n""")
+    other = "lower(hex(substring(SHA256(toString(number)), 1, 20)))"
+    db.run(f"""CREATE TABLE raw_logs ENGINE = MergeTree ORDER BY address
+        SETTINGS allow_nullable_key = 1 AS
+        SELECT l.* REPLACE (if(number = 0, address, {other}) AS address)
+        FROM (SELECT * FROM logs WHERE version = 1 AND block_number = 101) AS l,
+            numbers(200000) AS n""")
     project.add(m=logs(REGISTRY, source="source('execution', 'raw_logs')"))
     query = project.dbt("run").nodes["m"].node.compiled_code
     assert values(db, "m") == [1]
     assert reads_at_most(db, query, 50000)
 
 
-def test_fast_arrow_settings_stay_inside(db, project):
-    project.add(
-        m=f"SELECT DISTINCT getSetting('output_format_arrow_compression_method') AS codec FROM ({logs(REGISTRY)})"
-    )
-    project.dbt("run")
-    assert (
-        db.value("SELECT codec FROM m")
-        == db.value("SELECT getSetting('output_format_arrow_compression_method')")
-        == "lz4_frame"
-    )
+def test_fast_arrow_settings_reach_the_udf_and_nothing_else(db, project, tmp_path):
+    codec = "getSetting('output_format_arrow_compression_method')"
+    project.add(m=f"SELECT DISTINCT {codec} AS codec FROM ({logs(REGISTRY)})", n=logs(REGISTRY))
+    query = project.dbt("run").nodes["n"].node.compiled_code
+    assert db.value("SELECT codec FROM m") == db.value(f"SELECT {codec}") == "lz4_frame"
+
+    tap = db.udfs / "tap.sh"
+    tap.write_text(f'#!/bin/sh\ntee {tmp_path}/sent | {db.udfs}/evm-decode "$@"\n')
+    tap.chmod(0o755)
+    config = (db.udfs / "evm_decode_function.xml").read_text().replace("<name>_evm", "<name>tapped")
+    (db.udfs / "tap_function.xml").write_text(config.replace(">evm-decode ", ">tap.sh "))
+    db.run("SYSTEM RELOAD FUNCTIONS")
+    tapped, count = re.subn(r"\b_?evm_inspect_log\(", "tapped_inspect_log(", query)
+    assert count == 1 and len(db.rows(tapped)) == 3
+    db.run("SYSTEM RELOAD FUNCTIONS")
+    # Compression would leave nothing of a run of zeros.
+    assert word(ZERO).encode() in (tmp_path / "sent").read_bytes()
 
 
 def test_a_dbt_unit_test_can_mock_the_inputs(db, project):

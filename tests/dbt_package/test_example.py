@@ -28,9 +28,11 @@ def test_seed_run_run_again_and_test(ch, example, tmp_path):
     for seed in ("event_signatures.csv", "function_signatures.csv"):
         assert (EXAMPLE / "seeds" / seed).read_text() == (tmp_path / seed).read_text()
     for table in ("logs", "transactions"):
-        ch.run(f"""CREATE TABLE later_{table} ENGINE = Log AS SELECT * FROM {table} WHERE block_number > 150;
+        ch.run(f"""CREATE TABLE later_{table} ENGINE = Log AS
+            SELECT * FROM {table} WHERE block_number > 150;
             ALTER TABLE {table} DELETE WHERE block_number > 150 SETTINGS mutations_sync = 1""")
-    counts = "SELECT (SELECT count() FROM events), (SELECT count() FROM market_calls), (SELECT sum(swaps) FROM monthly_volume)"
+    counts = """SELECT (SELECT count() FROM events), (SELECT count() FROM market_calls),
+        (SELECT sum(swaps) FROM monthly_volume)"""
     for command in ("deps", "seed", "run"):
         example.dbt(command)
     assert ch.rows(counts) == [[3000, 300, 600]]
@@ -39,7 +41,8 @@ def test_seed_run_run_again_and_test(ch, example, tmp_path):
     example.dbt("run")
     assert ch.rows(counts) == [[4000, 400, 800]]
     assert len(example.dbt("test").nodes) == 5
-    volume = "SELECT sum(-reinterpretAsInt256(reverse(unhex(left(data, 64))))) FROM (SELECT DISTINCT data FROM logs WHERE address LIKE '33%')"
+    volume = """SELECT sum(-reinterpretAsInt256(reverse(unhex(left(data, 64)))))
+        FROM (SELECT DISTINCT data FROM logs WHERE address LIKE '33%')"""
     assert ch.value("SELECT sum(volume) FROM monthly_volume") == ch.value(volume)
 
 
@@ -50,7 +53,11 @@ def test_the_models_in_the_manual(ch, example, tmp_path):
         example.write(f"models/manual_{number}.sql", block)
     for command in ("deps", "build"):
         example.dbt(command)
-    assert [ch.value(f"SELECT count() FROM manual_{n}") for n in range(len(blocks))] == [800, 2800, 1]
+    assert [ch.value(f"SELECT count() FROM manual_{n}") for n in range(len(blocks))] == [
+        800,
+        2800,
+        1,
+    ]
 
 
 def test_installs_from_git_with_a_subdirectory(example, tmp_path):
@@ -73,7 +80,8 @@ def test_on_the_gnosis_seeds(ch, example, corpus):
         "contracts_factory_registry",
     ):
         shutil.copyfile(corpus / "gnosis" / f"{name}.csv", example.folder / "seeds" / f"{name}.csv")
-    seed = f"file({literal(corpus / 'gnosis' / 'contracts_whitelist.csv')}, CSVWithNames, 'address String, contract_type String')"
+    whitelist = literal(corpus / "gnosis" / "contracts_whitelist.csv")
+    seed = f"file({whitelist}, CSVWithNames, 'address String, contract_type String')"
     pool = ch.value(
         f"SELECT min(address) FROM {seed} WHERE contract_type = 'UniswapV3Pool'"
     ).lower()

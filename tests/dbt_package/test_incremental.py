@@ -90,9 +90,9 @@ def test_the_last_day_of_an_incremental_run(db, project, monkeypatch):
 
 
 def test_a_whole_backfill_survives_an_interruption(db, project):
-    stop = "WHERE NOT throwIf(block_number IN (SELECT block FROM {{ this.schema }}.stop), 'interrupted')"
+    stop = "WHERE NOT throwIf(block_number IN {{ this.schema }}.stop, 'interrupted')"
     project.add(m=incremental(f"SELECT * FROM ({logs(ONE)}) {stop}"))
-    db.run("CREATE TABLE stop ENGINE = Log AS SELECT 301 AS block")
+    db.run("CREATE TABLE stop ENGINE = Log AS SELECT toUInt32(301) AS block")
     assert "dbt run --empty --select m" in backfill(project).output
     project.dbt("run", "--empty")
     assert "interrupted" in backfill(project).output

@@ -34,8 +34,8 @@ def logs(ch):
     ],
 )
 def test_raw_bytes_that_end_in_zeros(ch, kind, abi):
-    ch.run(f"""CREATE TABLE t (topics Array({kind}), data {kind}) ENGINE = Memory
-        SETTINGS allow_suspicious_low_cardinality_types = 1""")
+    ch.run(f"""SET allow_suspicious_low_cardinality_types = 1;
+        CREATE TABLE t (topics Array({kind}), data {kind}) ENGINE = Memory""")
     topics = literal([bytes.fromhex(text) for text in TOPICS] + [None] * ("Nullable" in kind))
     ch.run(f"INSERT INTO t SELECT {topics}, unhex('{word(256)}')")
     assert ch.value(f"SELECT evm_decode_log(topics, data, {abi}) FROM t") == DECODED

@@ -86,12 +86,12 @@ def test_a_process_killed_during_a_query(ch):
 def test_installing_over_a_running_query(ch, cli):
     arguments = ["install", "--config-dir", ch.udfs, "--scripts-dir", ch.udfs, "--wire", ch.wire]
     results = []
-    installer = threading.Thread(target=lambda: results.extend(cli(*arguments) for _ in range(10)))
+    installer = threading.Thread(target=lambda: results.extend(cli(*arguments) for _ in range(30)))
     installer.start()
     while installer.is_alive():
-        assert ch.value(right_rows(200000)) == 200000
+        assert ch.value(right_rows(20000)) == 20000
         ch.run("SYSTEM RELOAD FUNCTIONS")
-    assert [result.returncode for result in results] == [0] * 10
+    assert [result.returncode for result in results] == [0] * 30
 
 
 def test_a_broken_stream_reaches_the_query_as_one_line(ch):
@@ -105,11 +105,12 @@ def test_a_broken_stream_reaches_the_query_as_one_line(ch):
 
 
 CROWD = """
-import sys, threading, pathlib, chdb
+import os, sys, threading, pathlib, chdb
 from sandbox.clickhouse import ClickHouse, udf_processes
 ch = ClickHouse(pathlib.Path(sys.argv[1]), sys.argv[2])
 config = ch.udfs / "evm_decode_function.xml"
 config.write_text(config.read_text().replace("<pool_size>64", "<pool_size>2"))
+os.utime(config, (0, 0))  # ClickHouse looks for a change of whole seconds.
 ch.run("SYSTEM RELOAD FUNCTIONS")
 query = sys.argv[3]
 if int(ch.value("SELECT version()").split(".")[0]) < 26:

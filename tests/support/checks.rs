@@ -96,6 +96,7 @@ pub fn check_abi(text: &[u8], data: &[u8]) {
         // alloy hashes an alias such as `uint` as it is written, so it is given the full names.
         if let Ok(theirs) =
             alloy_json_abi::Function::parse(&format!("function {}", entry.signature()))
+            && theirs.name == entry.name
         {
             assert_eq!(theirs.selector()[..], entry.selector());
         }

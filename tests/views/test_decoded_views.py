@@ -4,11 +4,13 @@ from chain import (
     ALICE,
     BOB,
     PAY,
+    REORGS,
     TRANSFER,
     ZERO,
     add_abis,
     address,
     code,
+    create_reorg_tables,
     insert,
     log,
     payment,
@@ -20,8 +22,7 @@ from chain import (
     transfer,
     word,
 )
-from sandbox.clickhouse import evm_decode, literal
-from sandbox.tables import insert_file, load_seeds
+from sandbox.clickhouse import evm_decode
 
 TOKEN, OTHER, PROXY, FACTORY, CHILD = map(address, range(5))
 VALUES = "SELECT decoded_params['value'] FROM decoded_logs ORDER BY block_number, log_index"
@@ -52,8 +53,10 @@ def db(warehouse):
 def test_columns_and_a_second_run(db):
     db.run(evm_decode("sql", "registry"))
     create_views(db)
-    start = "block_number Nullable(UInt32), block_timestamp DateTime64(0, 'UTC'), transaction_hash Nullable(String)"
-    call = "contract_address Nullable(String), nonce Nullable(UInt64), gas_price Nullable(UInt64), value Nullable(String)"
+    start = "block_number Nullable(UInt32), block_timestamp DateTime64(0, 'UTC'), "
+    start += "transaction_hash Nullable(String)"
+    call = "contract_address Nullable(String), nonce Nullable(UInt64), "
+    call += "gas_price Nullable(UInt64), value Nullable(String)"
     end = "Map(String, String), warnings Array(String), error String"
     for view, middle in {
         "logs": "transaction_index Nullable(UInt32), log_index Nullable(UInt32), "
@@ -137,12 +140,8 @@ def test_the_registry(db):
 
 def test_anonymous_events_and_two_events_with_one_hash(db):
     nft = "event Transfer(address indexed from, address indexed to, uint256 indexed id)"
-    add_abis(
-        db,
-        {
-            OTHER: f"{nft}\n{TRANSFER}\nevent Note(uint8 indexed a) anonymous\nevent Tick(bool b) anonymous"
-        },
-    )
+    anonymous = "event Note(uint8 indexed a) anonymous; event Tick(bool b) anonymous"
+    add_abis(db, {OTHER: f"{nft}; {TRANSFER}; {anonymous}"})
     insert(
         db,
         "logs",
@@ -195,7 +194,8 @@ def test_forms_of_source(db, form):
 def test_a_source_without_versions_or_times(db):
     insert(db, "logs", transfer(101, 0, TOKEN, 1), transfer(101, 0, TOKEN, 1))
     db.run(
-        "CREATE TABLE `my logs;` ENGINE = Log AS SELECT * EXCEPT (block_timestamp, block_hash) FROM logs"
+        "CREATE TABLE `my logs;` ENGINE = Log AS "
+        "SELECT * EXCEPT (block_timestamp, block_hash) FROM logs"
     )
     db.run(evm_decode("sql", "views", "--logs", f"{db.value('SELECT currentDatabase()')}.my logs;"))
     assert column(db, VALUES) == ["1"]
@@ -228,16 +228,6 @@ def test_factory_children_need_no_further_step(db):
     assert db.rows(children.format("decoded_logs")) == [["5"]]
 
 
-REORGS = ["--chain", 1, "--canonical-blocks", "canonical", "--checkpoints", "checkpoints"]
-
-
-def create_reorg_tables(ch):
-    ch.run("""
-        CREATE TABLE canonical (chain_id UInt64, block_number UInt64, block_hash String, insert_version UInt64)
-            ENGINE = MergeTree ORDER BY block_number;
-        CREATE TABLE checkpoints (chain_id UInt64, block_number UInt64) ENGINE = Log""")
-
-
 def test_reorgs(db):
     create_reorg_tables(db)
     create_views(db, *REORGS)
@@ -251,9 +241,8 @@ def test_reorgs(db):
         (1, 103, 103, 1),
         (5, 102, 666, 3),
     ]
-    db.run(
-        f"INSERT INTO canonical VALUES {', '.join(str((c, n, f'0x{word(h)}', v)) for c, n, h, v in blocks)}"
-    )
+    rows = ", ".join(str((chain, n, f"0x{word(h)}", version)) for chain, n, h, version in blocks)
+    db.run(f"INSERT INTO canonical VALUES {rows}")
     db.run("INSERT INTO checkpoints VALUES (5, 999)")
     assert column(db, VALUES) == []
     db.run("INSERT INTO checkpoints VALUES (1, 101), (1, 102)")
@@ -280,8 +269,9 @@ def test_coverage(db):
     rows = [transfer(101, n, a, 1) for n, a in enumerate([TOKEN, TOKEN, OTHER, PROXY])]
     insert(db, "logs", *rows, transfer(100, 9, TOKEN, 1, data="00"))
     insert(db, "transactions", transaction(101, 0, TOKEN, payment(1) + "ff"))
-    found = db.rows("""SELECT source, contract_address, left(selector, 10), name, decoded_rows, warned_rows, errors,
-        splitByChar(':', example_error)[1], example_block_number FROM decode_coverage ORDER BY source, contract_address""")
+    found = db.rows("""SELECT source, contract_address, left(selector, 10), name, decoded_rows,
+        warned_rows, errors, splitByChar(':', example_error)[1], example_block_number
+        FROM decode_coverage ORDER BY source, contract_address""")
     assert found == [
         ["calls", TOKEN, "0xa9059cbb", "transfer", 1, 1, {}, "", 101],
         [
@@ -323,7 +313,8 @@ def test_twins_read_only_their_range(db, view):
     }.items():
         insert(db, table, row)
         db.run(f"""INSERT INTO {table} SELECT t.* REPLACE (1000 + number AS block_number,
-            toDateTime('2026-01-01', 'UTC') + number * 300 AS block_timestamp) FROM {table} AS t, numbers(100000) AS n""")
+            toDateTime('2026-01-01', 'UTC') + number * 300 AS block_timestamp)
+            FROM {table} AS t, numbers(100000) AS n""")
     count = "sum(decoded_rows)" if view == "decode_coverage" else "count()"
     tables = 3 if view == "decode_coverage" else 1
     assert not reads_at_most(db, f"SELECT {count} FROM {view}", 90000)
@@ -338,65 +329,3 @@ def test_twins_read_only_their_range(db, view):
 def test_views_serve_a_read_only_user(db):
     insert(db, "logs", transfer(101, 0, TOKEN, 1))
     assert column(db, f"{VALUES} SETTINGS readonly = 1") == ["1"]
-
-
-def test_seeds_load_twice(warehouse, corpus):
-    tables = {
-        "contracts_abi": 179,
-        "event_signatures": 1345,
-        "function_signatures": 3795,
-        "contracts_factory_registry": 7,
-    }
-    files = {name: name for name in tables} | {
-        "contracts_registry": "contracts_circles_registry_static"
-    }
-    for table, count in (tables | {"contracts_registry": 31}).items():
-        for _ in range(2):
-            insert_file(warehouse, table, corpus / "gnosis" / f"{files[table]}.csv", "CSVWithNames")
-        assert warehouse.value(f"SELECT count() FROM {table} FINAL") == count
-
-
-def test_mainnet_with_stale_versions_and_a_reorg(warehouse, corpus, tmp_path):
-    ch = warehouse
-    evm_decode("signatures", corpus / "mainnet_abis.csv", "--out-dir", tmp_path)
-    load_seeds(ch, tmp_path)
-    load_seeds(ch, tmp_path)
-    insert_file(ch, "contracts_abi", corpus / "mainnet_abis.csv", "CSVWithNames")
-    create_reorg_tables(ch)
-    logs, traces = (
-        f"file({literal(corpus / f'mainnet_{name}.parquet')})" for name in ("logs", "traces")
-    )
-    ch.run(f"CREATE TABLE true_logs ENGINE = Log AS SELECT * FROM {logs}")
-    ch.run(f"""CREATE TABLE true_traces ENGINE = Log AS SELECT block_number, transaction_hash, 0 AS transaction_index,
-        toString(trace_id) AS trace_address, action_to, action_input, '0' AS action_value,
-        call_type AS action_call_type, error FROM {traces}""")
-    for table, payload in [("logs", "data"), ("traces", "action_input")]:
-        # Version 1 is stale, and version 3 is in a block that was orphaned.
-        ch.run(f"""CREATE TABLE mixed_{table} ENGINE = Log AS
-            SELECT * REPLACE (if(insert_version = 2, {payload}, 'damaged') AS {payload}),
-                arrayJoin([1, 2, 3]) AS insert_version, SHA256(toString(block_number + (insert_version = 3))) AS block_hash
-            FROM true_{table};
-            INSERT INTO canonical SELECT DISTINCT 1, block_number, hex(SHA256(toString(block_number))), 1 FROM true_{table}""")
-    ch.run("INSERT INTO checkpoints VALUES (1, 99999999)")
-    ch.run(evm_decode("sql", "views", "--logs", "mixed_logs", "--traces", "mixed_traces", *REORGS))
-    joined = """JOIN (
-        SELECT contract_address, concat('[', arrayStringConcat(arrayFlatten(arrayMap(x -> JSONExtractArrayRaw(x.2),
-            arraySort(groupArray((implementation_address = '', abi_json))))), ','), ']') AS whole_abi
-        FROM contracts_abi GROUP BY contract_address HAVING match(whole_abi, '"(event|function)"')
-    ) AS abis ON {} = unhex(substring(contract_address, 3))"""
-    summary = "SELECT count(), countIf(name != ''), sum(cityHash64(id, name, params)) FROM ({}) SETTINGS max_block_size = 500"
-    for view, direct in [
-        (
-            "SELECT (block_number, log_index) AS id, event_name AS name, decoded_params AS params FROM decoded_logs",
-            f"""SELECT (block_number, log_index) AS id, r.1 AS name, r.3 AS params FROM (SELECT *,
-            evm_inspect_log([topic0, topic1, topic2, topic3], data, whole_abi) AS r FROM true_logs {joined.format("address")})""",
-        ),
-        (
-            "SELECT trace_address AS id, function_name AS name, decoded_input AS params FROM decoded_traces",
-            f"""SELECT trace_address AS id, r.1 AS name, r.3 AS params FROM (SELECT *, evm_inspect_call(action_input, whole_abi) AS r
-            FROM true_traces {joined.format("action_to")} WHERE error IS NULL AND length(action_input) >= 4)""",
-        ),
-    ]:
-        [found] = ch.rows(summary.format(view))
-        assert [found] == ch.rows(summary.format(direct))
-        assert found[1] > 3000

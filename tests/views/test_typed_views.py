@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -55,7 +56,8 @@ def create(warehouse, tmp_path):
 
 def described(ch, view):
     rows = ch.rows(
-        f"SELECT name, type FROM system.columns WHERE database = currentDatabase() AND table = {literal(view)}"
+        "SELECT name, type FROM system.columns "
+        f"WHERE database = currentDatabase() AND table = {literal(view)}"
     )
     return dict(rows)
 
@@ -99,7 +101,8 @@ def test_leading_columns_and_exact_sums(warehouse, create, form):
 def test_types_before_and_after_the_event_fires(warehouse, create):
     ch = warehouse
     types = "int24,bool,uint64,fixed168x10,string,(int256,bool[],(bytes,uint8)[2])[]"
-    schema = create("""event Mixed(string indexed tag, int24 tick, bool on, uint64 n, fixed168x10 rate, string text,
+    schema = create("""event Mixed(string indexed tag, int24 tick, bool on, uint64 n,
+        fixed168x10 rate, string text,
         (int256 delta, bool[] flags, (bytes, uint8 null)[2] pairs)[] legs)""")
     found = described(ch, "t__mixed")
     assert list(found) == LEADING + ["tag_hash", "tick", "on", "n", "rate", "text", "legs"]
@@ -111,13 +114,8 @@ def test_types_before_and_after_the_event_fires(warehouse, create):
         "Decimal(76, 10)",
         "String",
     ]
-    for column in schema["t__mixed"]:
-        assert ch.value(
-            f"SELECT toTypeName(defaultValueOfTypeName({literal(column['type'])}))"
-        ).split() and (
-            "".join(found[column["name"]].split()).replace("`", "")
-            == "".join(column["type"].split()).replace("`", "")
-        )
+    loose = [re.sub(r"[\s`]", "", column["type"]) for column in schema["t__mixed"]]
+    assert loose == [re.sub(r"[\s`]", "", kind) for kind in found.values()]
     assert ch.value("SELECT count() FROM t__mixed") == 0
     legs = [(-(2**255), [True, False], [(b"\x01", 2), (b"", 3)])]
     topics = [topic(f"Mixed(string,{types})"), word(7)]
@@ -234,25 +232,6 @@ def test_decimal_columns(warehouse, create):
         [values[2], False],
         [None, True],
     ]
-
-
-def test_mainnet_sums(ch, corpus):
-    ch.run(
-        f"CREATE TABLE logs ENGINE = Log AS SELECT * FROM file({literal(corpus / 'mainnet_logs.parquet')})"
-    )
-    script = evm_decode("sql", "events", "m", corpus / "mainnet_abi_union.json", "--logs", "logs")
-    for statement in statements(script):
-        if "{from_" not in statement and (
-            "`m__swap_" in statement or "`m__order_fulfilled" in statement
-        ):
-            ch.run(statement)
-    expected = f"FROM file({literal(corpus / 'expected_logs.parquet')}) WHERE signature LIKE"
-    swaps = f"SELECT count(), sum(toInt256(values[3])) {expected} 'Swap(address,address,int256,int256,uint160,uint128,int24)'"
-    assert ch.rows("SELECT count(), sum(amount0) FROM m__swap_c420") == ch.rows(swaps)
-    items = f"SELECT sum(JSONLength(values[6])) {expected} 'OrderFulfilled(%'"
-    assert (
-        ch.value("SELECT sum(length(consideration)) FROM m__order_fulfilled") == ch.value(items) > 0
-    )
 
 
 @pytest.mark.parametrize(
