@@ -8,6 +8,7 @@ from benches.timing import Case
 from sandbox.clickhouse import BUILD, ClickHouse, literal
 
 NO_COMPRESSION = "SETTINGS output_format_arrow_compression_method = 'none'"
+ARGUMENTS = {"log": "topics, data", "call": "calldata"}
 TRANSFER_HASH = "ddf252ad1be2c89b69c2b068fc378daa952ba7f163c4a11628f55a4df523b3ef"
 TRANSFER = "event Transfer(address indexed from, address indexed to, uint256 value)"
 HAND_WRITTEN = f"""if(topics[1] = unhex('{TRANSFER_HASH}') AND length(topics) = 3, map(
@@ -55,13 +56,21 @@ def busiest_events(clickhouse: ClickHouse, abi: str, size: int) -> str:
     return json.dumps(chosen, separators=(",", ":"))
 
 
-def pair(kind: str, arguments: str, form: str, rows: int) -> list[Case]:
+def decoding(kind: str, form: str, abi: str, rows: int, name: str, against: Case | None) -> Case:
     """Hex runs on default settings, and raw bytes without compression."""
-    rest = f"{kind}s_{form}", NO_COMPRESSION if form == "raw" else ""
-    query = count_decoded(f"floor_{kind}({arguments}, signature)", *rest)
-    floor = Case(f"floor, {kind}s, {form}", query, rows, process=".", is_decoder=False)
-    query = count_decoded(f"evm_decode_{kind}({arguments}, signature)", *rest)
-    return [floor, Case(f"evm_decode_{kind}, {form}", query, rows, floor, f"evm_decode_{kind}")]
+    arguments = f"({ARGUMENTS[kind]}, {abi})"
+    source = f"{kind}s_{form}", NO_COMPRESSION if form != "hex" else ""
+    query = count_decoded(f"evm_decode_{kind}{arguments}", *source)
+    # An entry without parameters decodes to an empty map, so the name tells better.
+    count = count_decoded(f"evm_inspect_{kind}{arguments}.1", *source)
+    return Case(name, query, rows, against, f"evm_decode_{kind}", count)
+
+
+def beside_floor(kind: str, form: str, rows: int) -> list[Case]:
+    ours = decoding(kind, form, "signature", rows, f"evm_decode_{kind}, {form}", None)
+    query = ours.query.replace(f"evm_decode_{kind}", f"floor_{kind}")
+    ours.against = Case(f"floor, {form}", query, rows, process=".")
+    return [ours.against, ours]
 
 
 def as_hex(column: str) -> str:
@@ -76,32 +85,19 @@ def log_cases(clickhouse: ClickHouse, abi: str, rows: int) -> list[Case]:
     install_floor(clickhouse, "floor_log", ["Array(String)", "String", "String"], ours, "logs_raw")
     abis = dict.fromkeys([busiest_events(clickhouse, abi, 8000), abi])
     cases = []
-    for form, settings in [("hex", ""), ("raw", NO_COMPRESSION)]:
-        cases += pair("log", "topics, data", form, rows)
+    for form in ("hex", "raw"):
+        cases += beside_floor("log", form, rows)
         per_row = cases[-1]
         for text in abis:
-            call = f"evm_decode_log(topics, data, {literal(text)})"
-            name = f"  with a constant ABI of {len(text) / 1000:.0f} KB"
-            cases.append(
-                Case(
-                    name,
-                    count_decoded(call, f"logs_{form}", settings),
-                    rows,
-                    per_row,
-                    "evm_decode_log",
-                )
-            )
-
-    def raw(expression: str) -> str:
-        return count_decoded(expression, "logs_raw", NO_COMPRESSION)
-
-    inspect = raw("evm_inspect_log(topics, data, signature).1")
-    transfers = Case("Transfer only, raw", raw(f"evm_decode_log(topics, data, '{TRANSFER}')"), rows)
+            name = f"with a constant ABI of {len(text) / 1000:.0f} KB"
+            cases.append(decoding("log", form, literal(text), rows, name, per_row))
+    transfers = decoding("log", "raw", literal(TRANSFER), rows, "Transfer only, raw", None)
+    by_hand = count_decoded(HAND_WRITTEN, "logs_raw")
     return [
         *cases,
-        Case("evm_inspect_log, raw", inspect, rows, per_row, "evm_inspect_log"),
+        Case("evm_inspect_log, raw", per_row.count_query, rows, per_row, "evm_inspect_log"),
         transfers,
-        Case("  in hand-written SQL", raw(HAND_WRITTEN), rows, transfers),
+        Case("in hand-written SQL", by_hand, rows, transfers, count_query=by_hand),
     ]
 
 
@@ -111,13 +107,11 @@ def call_cases(clickhouse: ClickHouse, rows: int) -> list[Case]:
     repeat(clickhouse, "calls_hex", hexed, rows)
     ours = "evm_decode_call(calldata, signature)"
     install_floor(clickhouse, "floor_call", ["String", "String"], ours, "calls_raw")
-    return [*pair("call", "calldata", "hex", rows), *pair("call", "calldata", "raw", rows)]
+    return [*beside_floor("call", "hex", rows), *beside_floor("call", "raw", rows)]
 
 
 def growth_cases(clickhouse: ClickHouse, rows: int) -> list[Case]:
     repeat(clickhouse, "logs_raw", LOGS, rows)
     repeat(clickhouse, "logs_tenfold", LOGS, 10 * rows)
-    [_, once] = pair("log", "topics, data", "raw", rows)
-    once.against = None
-    query = once.query.replace("logs_raw", "logs_tenfold")
-    return [once, Case("  on ten times the rows", query, 10 * rows, once, once.process)]
+    once = decoding("log", "raw", "signature", rows, "evm_decode_log, raw", None)
+    return [once, decoding("log", "tenfold", "signature", 10 * rows, "ten times the rows", once)]

@@ -14,55 +14,43 @@ def anonymous(types: str, data: str, rows: int, unused_entries: str = "''") -> s
     """An anonymous event needs no hash."""
     abi = f"concat({literal(f'event E({types}) anonymous;')}, {unused_entries})"
     call = f"evm_decode_log([], materialize({data}), {abi})"
-    return f"SELECT countIf(notEmpty({call})) FROM numbers({rows}) SETTINGS max_block_size = 200"
+    return f"SELECT countIf(notEmpty({call})) FROM numbers({rows}) SETTINGS max_block_size = 1000"
+
+
+def long_data(size: int) -> str:
+    return anonymous(
+        "bytes", f"unhex(concat('{word(32)}{word(size)}', repeat('ab', {size})))", 4000
+    )
+
+
+def long_array(size: int) -> str:
+    data = f"unhex(concat('{word(32)}{word(size)}', repeat('{word(10**20)}', {size})))"
+    return anonymous("uint256[]", data, 4000)
+
+
+def new_abi_each_row(size: int, rows: int = 200) -> str:
+    entry = "format('event E{}_{}(uint8);', i, number)"
+    entries = f"arrayStringConcat(arrayMap(i -> {entry}, range({size})))"
+    return anonymous("bool", f"'{word(1)}'", rows, entries)
 
 
 def stress_cases() -> list[Case]:
-    entries = (
-        "arrayStringConcat(arrayMap(i -> format('event E{{}}_{{}}(uint8);', i, number), range({})))"
-    )
-    level = word(32) + word(1024) * 32
-    makers: dict[str, tuple[int, int, Callable[[int, int], str]]] = {
-        "bytes of data": (
-            20_000,
-            4000,
-            lambda size, rows: anonymous(
-                "bytes", f"unhex(concat('{word(32)}{word(size)}', repeat('ab', {size})))", rows
-            ),
-        ),
-        "array elements": (
-            500,
-            4000,
-            lambda size, rows: anonymous(
-                "uint256[]",
-                f"unhex(concat('{word(32)}{word(size)}', repeat('{word(10**20)}', {size})))",
-                rows,
-            ),
-        ),
-        "entries in a new ABI a row": (
-            500,
-            200,
-            lambda size, rows: anonymous("bool", f"'{word(1)}'", rows, entries.format(size)),
-        ),
-    }
+    def case(name: str, query: str, rows: int, against: Case | None = None) -> Case:
+        return Case(name, query, rows, against, "evm_decode_log", query)
+
     cases = []
-    for name, (size, rows, make) in makers.items():
-        small = Case(f"{size} {name}", make(size, rows), rows, process="evm_decode_log")
-        cases += [
-            small,
-            Case(f"{10 * size} {name}", make(10 * size, rows), rows, small, small.process),
-        ]
-    for name, rows, query in [
-        (
-            "a million distinct ABIs",
-            10**6,
-            anonymous("bool", f"'{word(1)}'", 10**6, entries.format(1)),
-        ),
-        (
-            "shared offsets past the limit",
-            65409,
-            anonymous("uint256[][][][][]", f"unhex('{word(32)}{level * 5}')", 65409),
-        ),
-    ]:
-        cases.append(Case(name, query, rows, process="evm_decode_log"))
-    return cases
+    growing: list[tuple[str, Callable[[int], str], int, int]] = [
+        ("bytes of data", long_data, 2000, 4000),
+        ("array elements", long_array, 100, 4000),
+        ("entries in a new ABI", new_abi_each_row, 500, 200),
+    ]
+    for name, make, size, rows in growing:
+        small = case(f"{size} {name}", make(size), rows)
+        cases += [small, case(f"{10 * size} {name}", make(10 * size), rows, small)]
+    level = word(32) + word(1024) * 32
+    shared = anonymous("uint256[][][][][]", f"unhex('{word(32)}{level * 5}')", 65409)
+    return [
+        *cases,
+        case("a million distinct ABIs", new_abi_each_row(1, 10**6), 10**6),
+        case("shared offsets past the limit", shared, 65409),
+    ]

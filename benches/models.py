@@ -53,22 +53,15 @@ def model_cases(clickhouse: ClickHouse, rows: int, folder: Path) -> list[Case]:
     view = next(text for text in statements(views) if "`decoded_logs` AS" in text)
     clickhouse.run(without_decoding(view).replace("`decoded_logs`", "joined_logs"))
     read = "SELECT sum(notEmpty(decoded_params) + ignore(*)) FROM"
-    joins = Case("view without decoding", f"{read} joined_logs", rows, is_decoder=False)
-    decoded = Case("decoded_logs", f"{read} decoded_logs", rows, joins, "evm_inspect_log")
+    count = "SELECT countIf(event_name != '') FROM"
+    joins = Case("view without decoding", f"{read} joined_logs", rows)
+    query = f"{read} decoded_logs"
+    cases = [joins, Case("decoded_logs", query, rows, joins, "inspect", f"{count} decoded_logs")]
 
     model = compile_model(clickhouse, folder / "dbt")
-    build = "CREATE OR REPLACE TABLE built ENGINE = MergeTree ORDER BY tuple() AS"
-    cases = [joins, decoded]
-    for name, prefix in [("query", read), ("table", f"{build} SELECT * FROM")]:
-        query = f"{prefix} ({without_decoding(model)})"
-        bare = Case(f"{name} without decoding", query, rows, is_decoder=False)
-        whole = Case(
-            f"decode_logs model, as a {name}",
-            f"{prefix} ({model})",
-            rows,
-            bare,
-            "evm_inspect_log",
-            name == "query",
-        )
-        cases += [bare, whole]
+    build = "CREATE OR REPLACE TABLE built ENGINE = MergeTree ORDER BY tuple() AS SELECT * FROM"
+    for name, prefix in [("query", read), ("table", build)]:
+        bare = Case(f"{name} without decoding", f"{prefix} ({without_decoding(model)})", rows)
+        title, query = f"decode_logs model, as a {name}", f"{prefix} ({model})"
+        cases += [bare, Case(title, query, rows, bare, "inspect", f"{count} ({model})")]
     return cases

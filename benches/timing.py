@@ -13,12 +13,12 @@ from sandbox.clickhouse import ClickHouse, peak_megabytes, udf_processes
 class Case:
     name: str
     query: str
-    """Returns how many rows were decoded, or nothing."""
     rows: int
     against: "Case | None" = None
+    # Part of the command line of the UDF whose memory is reported.
     process: str = ""
-    """Part of the command line of the UDF whose memory is reported."""
-    is_decoder: bool = True
+    # Counts the rows that decode. It is not timed.
+    count_query: str = ""
     seconds: list[float] = field(default_factory=list)
     decoded: int = 0
     megabytes: float = 0
@@ -37,41 +37,41 @@ def progress(text: str) -> None:
     )
 
 
+def _warm_up(clickhouse: ClickHouse, case: Case) -> None:
+    """Fresh processes, so that their peak memory is this case's."""
+    clickhouse.run("SYSTEM RELOAD FUNCTIONS")
+    clickhouse.text(case.query)
+    if case.process and Path("/proc").is_dir():
+        ours = [pid for pid, command in udf_processes(clickhouse.udfs) if case.process in command]
+        case.megabytes = max(map(peak_megabytes, ours), default=0)
+    if case.count_query:
+        case.decoded = clickhouse.value(case.count_query)
+
+
 def measure(clickhouse: ClickHouse, title: str, cases: list[Case], runs: int) -> str:
-    """The cases take turns, so that a noisy moment slows them all. The first turn warms up."""
-    for run in range(runs + 1):
-        progress(f"{title}: " + (f"run {run} of {runs}" if run else "warming up"))
-        for case in cases:
-            if not run:
-                clickhouse.run("SYSTEM RELOAD FUNCTIONS")
-            start = time.perf_counter()
-            case.decoded = int(clickhouse.text(case.query) or 0)
-            if run:
-                case.seconds.append(time.perf_counter() - start)
-            elif case.process and Path("/proc").is_dir():
-                processes = udf_processes(clickhouse.udfs)
-                peaks = [
-                    peak_megabytes(pid) for pid, command in processes if case.process in command
-                ]
-                case.megabytes = max(peaks, default=0)
-    lines = [f"\n{title} ({os.cpu_count()} cores, best of {runs})\n"]
-    lines.append(_row("Query", "M rows/s", "Time ratio", "to", "UDF peak", "Decoded"))
-    lines.append(
-        "|" + "|".join(["-" * 46, *["-" * 11 + ":"] * 2, "-" * 28, *["-" * 11 + ":"] * 2]) + "|"
-    )
+    """The cases take turns, so that a noisy moment slows them all."""
+    progress(f"{title}: warming up")
     for case in cases:
-        lines.append(
-            _row(
-                case.name,
-                f"{case.rows / case.best / 1e6:.2f}",
-                f"{case.best / case.against.best:.2f}" if case.against else "",
-                case.against.name if case.against else "",
-                f"{case.megabytes:.0f} MB" if case.megabytes else "",
-                f"{case.decoded / case.rows:.1%}" if case.is_decoder else "",
-            )
-        )
-    return "\n".join(lines)
+        _warm_up(clickhouse, case)
+    for run in range(1, runs + 1):
+        progress(f"{title}: run {run} of {runs}")
+        for case in cases:
+            start = time.perf_counter()
+            clickhouse.text(case.query)
+            case.seconds.append(time.perf_counter() - start)
+    table = [["Query", "Rows a second", "Time", "of", "UDF peak", "Decoded"], *map(_cells, cases)]
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    table.insert(1, ["-" * width for width in widths])
+    lines = ["| " + " | ".join(map(str.ljust, cells, widths)) + " |" for cells in table]
+    return "\n".join([f"\n{title} ({os.cpu_count()} cores, best of {runs})\n", *lines])
 
 
-def _row(name: str, speed: str, ratio: str, against: str, memory: str, share: str) -> str:
-    return f"| {name:44} | {speed:>10} | {ratio:>10} | {against:26} | {memory:>10} | {share:>10} |"
+def _cells(case: Case) -> list[str]:
+    return [
+        case.name,
+        f"{float(f'{case.rows / case.best:.3g}'):,.0f}",
+        f"{case.best / case.against.best:.2f}x" if case.against else "",
+        case.against.name if case.against else "",
+        f"{case.megabytes:.0f} MB" if case.megabytes else "",
+        f"{case.decoded / case.rows:.1%}" if case.count_query else "",
+    ]

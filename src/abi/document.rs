@@ -57,7 +57,7 @@ fn unwrap(text: &str, wrappers: usize, visit: &mut dyn FnMut(Item)) -> Result<()
 }
 
 fn signatures(text: &str, visit: &mut dyn FnMut(Item)) {
-    signature::read_all(text).for_each(|read| visit(Item::Signature(read)));
+    signature::read_all(&text.replace('\r', "\n")).for_each(|read| visit(Item::Signature(read)));
 }
 
 /// The part of a build artifact or of an Etherscan reply that holds the ABI.

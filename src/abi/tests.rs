@@ -27,7 +27,7 @@ fn impossible_types_are_refused() {
 #[test]
 fn a_bad_line_spoils_only_itself() {
     for bad in ["event A(uint x", "event A(", "event A(Foo x)", "interface I {", "event A(uint))"] {
-        let text = format!("event Before()\r\n{bad}\r\nevent After(bool)");
+        let text = format!("event Before()\r\n{bad}\revent After(bool)");
         assert_eq!(signatures(&text), ["event Before()", "event After(bool)"], "{bad}");
         assert_eq!(Abi::parse(text.as_bytes()).problems.len(), 1, "{bad}");
     }
