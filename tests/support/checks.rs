@@ -94,9 +94,11 @@ pub fn check_abi(text: &[u8], data: &[u8]) {
         let rewritten = Abi::parse(entry.to_json().to_string().as_bytes());
         assert_eq!(rewritten.entries[0].inputs, entry.inputs);
         // alloy hashes an alias such as `uint` as it is written, so it is given the full names.
+        // It cuts a name at a dot, and takes an empty tuple for the type `tuple`.
         if let Ok(theirs) =
             alloy_json_abi::Function::parse(&format!("function {}", entry.signature()))
             && theirs.name == entry.name
+            && !entry.signature().contains("()")
         {
             assert_eq!(theirs.selector()[..], entry.selector());
         }
