@@ -28,6 +28,10 @@ CREATE OR REPLACE FUNCTION _evm_is_call{{ on_cluster }} AS (call_type) ->
 
 CREATE OR REPLACE FUNCTION _evm_failed{{ on_cluster }} AS (error) -> ifNull(error, '') != '';
 
+{# Tells transactions apart where their index is NULL, and elsewhere costs a sort nearly nothing. #}
+CREATE OR REPLACE FUNCTION _evm_unindexed{{ on_cluster }} AS (index, hash) ->
+    if(index IS NULL, ifNull(_evm_text(hash), ''), '');
+
 {# A trace address as text that starts with that of every call above it: 0_2_ for [0, 2]. #}
 CREATE OR REPLACE FUNCTION _evm_trace_path{{ on_cluster }} AS (trace_address) ->
     arrayStringConcat(arrayMap(_evm_x -> concat(_evm_x, '_'),

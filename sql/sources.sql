@@ -28,7 +28,7 @@ SELECT * FROM (
         {{ optional("block_timestamp", "toDateTime64(0, 0, 'UTC')") }} AS _evm_time,
         {{ columns }},
         row_number() OVER (
-            PARTITION BY block_number, transaction_index, {{ position ~ ", " if position }}{{ optional("chain_id", 0) }}
+            PARTITION BY block_number, transaction_index, {{ position ~ ", " if position }}_evm_unindexed(transaction_index, transaction_hash), {{ optional("chain_id", 0) }}
             ORDER BY {{ optional("insert_version", 0) }} DESC
         ) AS _evm_rank
     FROM {{ table }}

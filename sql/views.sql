@@ -73,6 +73,7 @@ FROM {{ with_entries(rows, address, "_evm_selector(" ~ input ~ ")", "function") 
         AND block_number >= {{ factories_from_block }}
         AND _evm_address(address) IN (SELECT _evm_listed(factory_address) FROM contracts_factory_registry)
 {%- endset %}
+{# A factory with no ABI of its own may be another's child, so the children's ABIs are tried. #}
 CREATE OR REPLACE VIEW factory_children{{ on_cluster }} AS
 SELECT DISTINCT
     tupleElement({{ inspect_log }}, 3)[trimBoth(child_address_param)] AS address,
@@ -91,7 +92,11 @@ INNER JOIN (
     SELECT *, concat(factory, selector) AS _evm_abi_key, concat('[', entries, ']') AS _evm_abi
     FROM (
         SELECT f.*, _evm_listed(factory_address) AS factory,
-            arrayJoin([factory, _evm_listed(listed.abi_source_address)]) AS factory_source
+            arrayJoin(if(
+                ifNull(listed.abi_source_address, '') != '' OR factory IN (SELECT _evm_listed(contract_address) FROM event_signatures),
+                [factory, _evm_listed(listed.abi_source_address)],
+                (SELECT groupUniqArray(_evm_listed(child_abi_source_address)) FROM contracts_factory_registry)
+            )) AS factory_source
         FROM contracts_factory_registry AS f
         LEFT JOIN contracts_registry AS listed ON _evm_listed(factory_address) = _evm_listed(listed.address)
     ) AS factories

@@ -23,7 +23,7 @@ pub(super) fn read_topics<'a>(
     words.clear();
     let mut form = Form::Raw;
     for (position, topic) in topics.enumerate() {
-        if topic.is_empty() {
+        if is_absent(topic) {
             continue;
         }
         if position > words.len() {
@@ -43,6 +43,12 @@ pub(super) fn read_topics<'a>(
         }
     }
     Ok(form)
+}
+
+/// A `FixedString` of hex digits holds an empty topic as NULs.
+#[inline]
+fn is_absent(topic: &[u8]) -> bool {
+    topic.is_empty() || matches!(topic.len(), 64 | 66) && topic.iter().all(|&byte| byte == 0)
 }
 
 /// Log data or return data. `lead` is the form of the first topic or of the calldata.

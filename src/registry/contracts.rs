@@ -74,9 +74,15 @@ impl ContractsFile {
         })
     }
 
-    /// Each readable row's addresses, and its place among the rows.
-    pub fn keys(&self) -> HashMap<(Address, Option<Address>), usize> {
-        self.rows().enumerate().filter_map(|(at, row)| Some((row.key().ok()?, at))).collect()
+    /// The addresses of the readable rows, and the places of the rows that have them.
+    pub fn keys(&self) -> HashMap<(Address, Option<Address>), Vec<usize>> {
+        let mut places = HashMap::<_, Vec<_>>::new();
+        for (at, row) in self.rows().enumerate() {
+            if let Ok(key) = row.key() {
+                places.entry(key).or_default().push(at);
+            }
+        }
+        places
     }
 
     /// Adds rows to the file, and replaces existing ones if asked. Returns which were written.
@@ -92,14 +98,14 @@ impl ContractsFile {
         let columns = COLUMNS.map(|name| file.sheet.column_or_new(name));
         let rows = &mut file.sheet.rows;
         let put = |contract: &Contract| {
-            let at =
-                *places.entry((contract.address, contract.implementation)).or_insert(rows.len());
-            if at == rows.len() {
+            let places = places.entry((contract.address, contract.implementation)).or_default();
+            if places.is_empty() {
+                places.push(rows.len());
                 rows.push(Row { line: 0, cells: Vec::new() });
             } else if !replace {
                 return false;
             }
-            fill(&mut rows[at].cells, columns, contract);
+            places.iter().for_each(|&at| fill(&mut rows[at].cells, columns, contract));
             true
         };
         let written: Vec<_> = contracts.iter().map(put).collect();

@@ -162,6 +162,13 @@ def test_add_stores_the_bare_array(cli, tmp_path, document):
     ]
 
 
+def test_force_replaces_every_copy_of_a_row(cli, tmp_path):
+    path = tmp_path / "contracts_abi.csv"
+    path.write_text(table([HEADER, ROWS[0], ROWS[0]]))
+    cli("abi", "add", address(1), "weth", "--force")
+    assert [row["contract_name"] for row in read(path)] == ["weth", "weth"]
+
+
 def test_add_keeps_what_is_there(cli, tmp_path):
     path = tmp_path / "contracts_abi.csv"
     path.write_text(table([[*HEADER, "Notes"], [*ROWS[0], "mine"], ["junk"]], delimiter=";"))

@@ -151,6 +151,7 @@ def test_other_arguments(db, project):
             "all_addresses=true", f"abi_source_address='{TOKEN}'", "event_name_filter='Paused'"
         ),
         nested=f"SELECT event_name AS name FROM ({renamed}) SETTINGS max_threads = 1",
+        starred=logs(one, source=f"'SELECT * FROM ' ~ {LOGS}"),
         as_json=f"{{{{ decode_logs({LOGS}, '{TOKEN}') }}}}",
         guide=call_of("decode_calls", f"source_table={TRACES}", one, "selector_column='action_to'"),
         as_view="{{ config(materialized='view') }}" + logs(one),
@@ -166,7 +167,7 @@ def test_other_arguments(db, project):
         db.value("SELECT max(decoded_params) FROM as_json WHERE block_number = 101")
     ) == {"from": ALICE, "to": ZERO, "value": "1"}
     assert values(db, "guide", "decoded_input") == [1]
-    assert values(db, "as_view") == [0, 1]
+    assert values(db, "as_view") == values(db, "starred") == [0, 1]
 
 
 @pytest.mark.parametrize("form", ["prefixed", "upper", "raw", "fixed"])
@@ -276,6 +277,19 @@ def test_success_callers_and_return_data(db, project):
     ]
     assert db.rows("SELECT count(), countIf(success) FROM joined") == [[4, 3]]
     assert db.rows("SELECT from_address, call_type, success FROM c") == [[ALICE[2:], "call", False]]
+
+
+def test_calls_without_a_transaction_index(db, project):
+    for n, error in enumerate([None, "Reverted"]):
+        columns = {"transaction_index": None}
+        insert(db, "transactions", transaction(501, n, TOKEN, payment(n), **columns))
+        root = trace(501, n, None, UNKNOWN, "", error=error, **columns)
+        insert(db, "traces", root, trace(501, n, "0", TOKEN, payment(n), **columns))
+    common = [REGISTRY, "start_blocktime='2025-05-01'"]
+    project.add(c=calls(*common), t=calls(*common, "extra_columns='success'", source=TRACES))
+    project.dbt("run")
+    assert values(db, "c", "decoded_input") == [0, 1]
+    assert db.rows("SELECT success FROM t ORDER BY transaction_hash") == [[True], [False]]
 
 
 def test_factory_children(db, project):

@@ -145,3 +145,75 @@ def test_what_came_late_is_found_and_repaired(db, project):
     assert "m 2025-02: wrote 2 rows, of which 1 replace undecoded ones" in backfill(project).output
     assert values(db, "m") == [101, 102, 201, 202, 301, 401, 402, 1201]
     assert failing() == set()
+
+
+def test_a_backfill_removes_only_rows_that_come_back(db, project):
+    newer = "WHERE block_number > (SELECT max(block_number) FROM {{ this }})"
+    columns = "block_number, block_timestamp, event_name, decoded_params"
+    project.add(
+        marked=incremental(
+            f"SELECT * FROM ({logs(REGISTRY)}) {{% if is_incremental() %}}{newer}{{% endif %}}"
+        ),
+        keyless=incremental(f"SELECT {columns} FROM ({logs(REGISTRY)})"),
+        renamed=incremental(
+            f"SELECT {columns}, transaction_index, log_index, contract_address AS token"
+            f" FROM ({logs(REGISTRY)})"
+        ),
+    )
+    insert(db, "contracts_registry", {"address": LATE})
+    arrive(db, 101, index=1, token=LATE)
+    project.dbt("run")
+    add_abis(db, {LATE: TRANSFER})
+    for name in ("marked", "keyless"):
+        assert "kept 1 undecoded rows" in backfill(project, model_name=name).output
+        assert values(db, name) == [0, 101, 201, 301]
+    assert backfill(project, model_name="renamed", contract_address=LATE).success
+    assert values(db, "renamed") == [101, 201, 301, 1101]
+
+
+@pytest.mark.parametrize("zone", ["Pacific/Kiritimati", "Pacific/Honolulu"])
+def test_overwritten_partitions_in_another_time_zone(db, project, zone):
+    local = f"toDateTime(block_timestamp, '{zone}') AS block_timestamp"
+    db.run(f"CREATE VIEW raw_logs AS SELECT * REPLACE ({local}) FROM logs")
+    for block, time in [(131, "01-31 23"), (200, "02-01 01"), (228, "02-28 23"), (300, "03-01 01")]:
+        insert(db, "logs", transfer(block, 0, TOKEN, block, block_timestamp=f"2025-{time}:00:00"))
+    source = "source('execution', 'raw_logs')"
+    project.add(m=incremental(logs(ONE, source=source), "insert_overwrite"))
+    for months in [{}, {}, {"start_month": "2025-02-01", "end_month": "2025-02-01"}]:
+        project.dbt("run", **months)
+        assert values(db, "m") == [101, 131, 200, 201, 228, 300, 301]
+
+
+def test_partitions_that_span_months_are_not_overwritten(db, project):
+    partitions = {
+        "week": "toMonday(toDate(block_timestamp))",
+        "year": "(event_name, dateTrunc('year', toDate(block_timestamp)))",
+        "day": "(event_name, toYYYYMMDD(block_timestamp, 'Asia/Tokyo'))",
+    }
+    for name, partition in partitions.items():
+        monthly = "'toStartOfMonth(block_timestamp)'"
+        project.add(**{name: MODELS["overwritten"].replace(monthly, f'"{partition}"')})
+    project.dbt("run")
+    run = project.attempt("run")
+    message = "needs partitions of a month or a day"
+    assert {name for name, node in run.nodes.items() if message in node.message} == {"week", "year"}
+    assert_all_hold(db, [101, 201, 301], partitions)
+
+
+def test_reruns_whatever_the_key(db, project):
+    unmarked = "incremental_column=none"
+    by_path = "unique_key='(transaction_hash, trace_address)'"
+    models = {
+        "by_block": incremental(logs(ONE), "delete+insert", "unique_key='block_number'"),
+        "traced": incremental(calls(ONE, unmarked, source=TRACES), "delete+insert", by_path),
+        "by_hash": incremental(
+            "SELECT block_timestamp, block_number, transaction_hash, decoded_params"
+            f" FROM ({logs(ONE, unmarked)})"
+        ),
+    }
+    project.add(**models)
+    project.dbt("run")
+    arrive(db, 201, index=1)
+    for months in [{"start_month": "2025-02-01", "end_month": "2025-02-01"}, {}]:
+        project.dbt("run", **months)
+        assert_all_hold(db, [101, 201, 301, 1201], models)

@@ -189,3 +189,10 @@ def test_settings(ch, logs, setting):
     abis = [ABI, f"toLowCardinality(materialize({ABI}))"]
     sums = [f"sum(toUInt8OrZero(evm_decode_log(topics, data, {abi})['value']))" for abi in abis]
     assert ch.rows(f"SELECT {', '.join(sums)} FROM logs SETTINGS {setting}") == [[21, 21]]
+
+
+@pytest.mark.parametrize("prefix", ["", "0x"])
+def test_an_empty_topic_in_fixed_width_hex(ch, prefix):
+    kind = f"Array(FixedString({len(prefix) + 64}))"
+    topics = f"CAST({literal([*(prefix + text for text in TOPICS), ''])} AS {kind})"
+    assert ch.value(f"SELECT evm_decode_log({topics}, '{word(256)}', {ABI})") == DECODED

@@ -90,6 +90,15 @@ def test_the_newest_version_wins(db):
     assert column(db, "SELECT decoded_input['value'] FROM decoded_traces") == ["4", "4"]
 
 
+def test_transactions_without_an_index_stay_apart(db):
+    rows = [transaction(101, n, TOKEN, payment(n), transaction_index=None) for n in (1, 2, 2)]
+    insert(db, "transactions", *rows)
+    assert column(db, "SELECT decoded_input['value'] AS v FROM decoded_calls ORDER BY v") == [
+        "1",
+        "2",
+    ]
+
+
 def test_which_calls_count(db):
     short = [
         transaction(101, n, TOKEN, text) for n, text in enumerate([None, "", "abcdef", "0xabcdef"])
@@ -226,6 +235,22 @@ def test_factory_children_need_no_further_step(db):
     create_views(db, "--factories-from-block", 200)
     assert db.rows("SELECT * FROM factory_children") == []
     assert db.rows(children.format("decoded_logs")) == [["5"]]
+
+
+def test_a_factory_that_is_a_child(db):
+    add_abis(db, {FACTORY: "event Made(address child)", OTHER: "event Spawned(address child)"})
+    for maker, event, child, template in [
+        (FACTORY, "Made", PROXY, OTHER),
+        (PROXY, "Spawned", CHILD, TOKEN),
+    ]:
+        row = {"factory_address": maker, "creation_event_name": event}
+        row |= {"child_address_param": "child", "child_abi_source_address": template}
+        insert(db, "contracts_factory_registry", row)
+        insert(
+            db, "logs", log(100 + len(event), 0, maker, [topic(f"{event}(address)")], word(child))
+        )
+    insert(db, "logs", transfer(201, 0, CHILD, 5))
+    assert column(db, VALUES) == ["", "", "5"]
 
 
 def test_reorgs(db):

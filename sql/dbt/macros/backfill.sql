@@ -20,12 +20,12 @@
     {% do context.update({'this': table, 'model': node, 'evm_backfill': step, 'evm_project_var': var, 'var': evm_decode._backfill_var}) %}
     {% set count = 'SELECT count() FROM ' ~ table %}
     {% for month in months[:-1] %}
-        {% do step.update({'start_month': month, 'end_month': month, 'decodes': false}) %}
+        {% do step.update({'start_month': month, 'end_month': month, 'to_redo': none}) %}
         {% set select = render(node.raw_code) %}
-        {% if not step.decodes %}
+        {% if not step.key %}
             {% do evm_decode._fail('backfill', model_name ~ ' calls neither decode_logs nor decode_calls') %}
         {% endif %}
-        {% set blank = evm_decode._remove_blank_rows(table, month, months[loop.index], step.contracts) %}
+        {% set blank = evm_decode._remove_blank_rows(table, node, step, month, months[loop.index]) %}
         {% set before = run_query(count)[0][0] %}
         {% do run_query('INSERT INTO ' ~ table ~ ' SELECT * FROM (\n' ~ select ~ '\n)') %}
         {% set written = run_query(count)[0][0] - before %}
@@ -39,20 +39,45 @@
 {% endmacro %}
 
 
-{# Rows that found no ABI entry are removed, so that they count as missing and are decoded anew. #}
-{% macro _remove_blank_rows(table, month, next_month, contracts) %}
+{# Rows that did not decode are removed, so that they count as missing and are decoded anew.
+   That is done only if the model then returns every one of them. #}
+{% macro _remove_blank_rows(table, node, step, month, next_month) %}
     {% set columns = evm_decode._column_names(table) %}
     {% set name = ['event_name', 'function_name'] | select('in', columns) | first %}
-    {% if not name or (contracts and 'contract_address' not in columns) %}
+    {% set label = node.name ~ ' ' ~ month[:7] %}
+    {% if not name %}
+        {% do log(label ~ ': without event_name or function_name, undecoded rows cannot be found and are kept', info=true) %}
         {{ return(0) }}
     {% endif %}
-    {% set blank %}
-        {{ name }} = '' AND {{ evm_decode._between('block_timestamp', month, next_month) }}
-        {% if contracts %}AND _evm_address(contract_address) IN ({{ evm_decode._address_keys(contracts) }}){% endif %}
-    {% endset %}
+    {% set blank %}(
+        ifNull({{ name }}, '') = '' AND {{ evm_decode._between(step.stored_time, month, next_month) }}
+        {% if step.contracts and 'contract_address' in columns %}
+        AND has([{{ evm_decode._literals(step.contracts) }}], lower(hex(_evm_address(contract_address))))
+        {% endif %}
+    ){% endset %}
     {% set count = run_query('SELECT count() FROM ' ~ table ~ ' WHERE ' ~ blank)[0][0] %}
-    {% if count > 0 %}
-        {% do run_query('ALTER TABLE ' ~ table ~ ' DELETE WHERE ' ~ blank ~ ' SETTINGS mutations_sync = 2') %}
+    {% if count == 0 %}
+        {{ return(0) }}
     {% endif %}
+    {% do step.update({'to_redo': blank}) %}
+    {% set shortfall %}
+        SELECT sum(greatest(balance, 0)) FROM (
+            SELECT sum(change) AS balance FROM (
+                SELECT {{ step.key }} AS key, 1 AS change FROM {{ table }} WHERE {{ blank }}
+                UNION ALL
+                SELECT {{ step.key }}, -1 FROM (
+                    {{ render(node.raw_code) }}
+                )
+            )
+            GROUP BY key
+        )
+    {% endset %}
+    {% set lost = run_query(shortfall)[0][0] %}
+    {% if lost > 0 %}
+        {% do exceptions.warn(label ~ ': kept ' ~ count ~ ' undecoded rows, as the model would not bring back ' ~ lost
+            ~ ' of them. Narrow the backfill with contract_address, or rebuild with --full-refresh') %}
+        {{ return(0) }}
+    {% endif %}
+    {% do run_query('ALTER TABLE ' ~ table ~ ' DELETE WHERE ' ~ blank ~ ' SETTINGS mutations_sync = 2') %}
     {{ return(count) }}
 {% endmacro %}

@@ -77,20 +77,21 @@
 
 {# A call took effect only if neither it nor any call above it failed, whatever their addresses. #}
 {% macro _with_trace_success(job, window, rows) %}
-SELECT * EXCEPT (_evm_block, _evm_transaction, _evm_failed_paths),
+{% set transaction = '(toInt64(ifNull(block_number, -1)), toInt64(ifNull(transaction_index, -1)), _evm_unindexed(transaction_index, transaction_hash))' %}
+SELECT * EXCEPT (_evm_transaction, _evm_failed_in, _evm_failed_paths),
     toBool(NOT arrayExists(_evm_p -> startsWith(_evm_trace_path(trace_address), _evm_p), _evm_failed_paths)) AS _evm_success
-FROM ({{ rows }}) AS calls
+FROM (SELECT *, {{ transaction }} AS _evm_transaction FROM ({{ rows }})) AS calls
 LEFT JOIN (
-    SELECT block_number AS _evm_block, transaction_index AS _evm_transaction, groupArray(path) AS _evm_failed_paths
+    SELECT _evm_failed_in, groupArray(path) AS _evm_failed_paths
     FROM (
-        SELECT block_number, transaction_index, _evm_trace_path(trace_address) AS path
+        SELECT {{ transaction }} AS _evm_failed_in, _evm_trace_path(trace_address) AS path
         FROM {{ job.source }}
-        WHERE {{ window.filter }} AND (block_number, transaction_index) IN (
-            SELECT block_number, transaction_index FROM {{ job.source }} WHERE {{ window.filter }} AND _evm_failed(error)
+        WHERE {{ window.filter }} AND _evm_failed_in IN (
+            SELECT {{ transaction }} FROM {{ job.source }} WHERE {{ window.filter }} AND _evm_failed(error)
         )
-        GROUP BY block_number, transaction_index, path
+        GROUP BY _evm_failed_in, path
         HAVING argMax(_evm_failed(error), {{ evm_decode._optional('insert_version', 0) }})
     )
-    GROUP BY block_number, transaction_index
-) AS failures ON calls.block_number = failures._evm_block AND calls.transaction_index = failures._evm_transaction
+    GROUP BY _evm_failed_in
+) AS failures ON calls._evm_transaction = failures._evm_failed_in
 {% endmacro %}

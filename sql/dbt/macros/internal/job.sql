@@ -29,7 +29,8 @@
         'shape': shape,
         'kind': kind,
         'relation': given.source_table,
-        'source': evm_decode._from(given.source_table),
+        'source': evm_decode._with_versions(given.source_table),
+        'position': {'logs': ['log_index'], 'transactions': [], 'traces': ['trace_address']}[shape],
         'address': evm_decode._identifier('action_to' if traces_default else given.address_column),
         'time_column': given.incremental_column if given.incremental_column not in [none, false, '', 'block_number'] else 'block_timestamp',
         'has_watermark': given.incremental_column not in [none, false, ''],
@@ -55,6 +56,15 @@
     {% endif %}
     {% do evm_decode._check_event_names(job) %}
     {{ return(job) }}
+{% endmacro %}
+
+
+{# A subquery's * would leave out a MATERIALIZED insert_version, and a stale row could win. #}
+{% macro _with_versions(source) %}
+    {% if source is string and '*' in source and 'insert_version' not in source %}
+        {{ return('(SELECT * FROM ' ~ evm_decode._from(source) ~ 'SETTINGS asterisk_include_materialized_columns = 1)\n') }}
+    {% endif %}
+    {{ return(evm_decode._from(source)) }}
 {% endmacro %}
 
 

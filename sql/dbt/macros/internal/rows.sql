@@ -2,7 +2,6 @@
    are needed go through the sort. Calls are sifted after it, so that a stale version never stands
    in for a failed one. #}
 {% macro _new_rows(job, window, columns) %}
-    {% set position = {'logs': ['log_index'], 'transactions': [], 'traces': ['trace_address']}[job.shape] %}
     {% set own = {
         'logs': [],
         'transactions': ['input AS _evm_input'],
@@ -11,9 +10,10 @@
 SELECT * FROM (
     SELECT
         block_number, block_timestamp, transaction_hash, transaction_index, {{ job.address }} AS _evm_to,
-        {{ (position + own + columns) | join(', ') }},
+        {{ (job.position + own + columns) | join(', ') }},
         row_number() OVER (
-            PARTITION BY {{ (['block_number', 'transaction_index'] + position + [evm_decode._optional('chain_id', 0)]) | join(', ') }}
+            PARTITION BY {{ (['block_number', 'transaction_index'] + job.position) | join(', ') }},
+                _evm_unindexed(transaction_index, transaction_hash), {{ evm_decode._optional('chain_id', 0) }}
             ORDER BY {{ evm_decode._optional('insert_version', 0) }} DESC
         ) AS _evm_rank
     FROM {{ job.source }}
