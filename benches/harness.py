@@ -36,20 +36,19 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def bench_decoder(clickhouse: ClickHouse, folder: Path) -> None:
-    """Hands the dump to the criterion benches, each log with the JSON entries that it needs."""
+    """Hands the dump to the criterion benches, each log with its signature as in the queries.
+    alloy cannot read a signature with named components, so those logs get JSON entries."""
     entries = "arrayFilter(e -> JSONExtractString(e, 'type') = 'event', JSONExtractArrayRaw(text))"
-    (folder / "logs.tsv").write_text(
-        clickhouse.text(
-            f"""
-        SELECT concat('[', arrayStringConcat(own, ','), ']'),
+    query = f"""
+        SELECT if(json LIKE '%"components"%', json, signature),
             hex(concat({", ".join(dump.TOPICS)})), hex(data)
         FROM logs_once LEFT JOIN (
-            SELECT _evm_entries('event', entry)[1].1 AS selector, groupArray(entry) AS own
+            SELECT _evm_entries('event', entry)[1].1 AS selector,
+                concat('[', arrayStringConcat(groupArray(entry), ','), ']') AS json
             FROM abi ARRAY JOIN {entries} AS entry GROUP BY selector HAVING selector != ''
-        ) AS a ON topic0 = selector""",
-            "TSVRaw",
-        )
-    )
+        ) AS a ON topic0 = a.selector
+        LEFT JOIN signatures ON topic0 = signatures.selector"""
+    (folder / "logs.tsv").write_text(clickhouse.text(query, "TSVRaw"))
     environment = os.environ | {"EVM_DECODE_BENCH_LOGS": str(folder / "logs.tsv")}
     subprocess.run(
         ["cargo", "bench", "--bench", "decode", "--", "dump"], cwd=ROOT, env=environment, check=True

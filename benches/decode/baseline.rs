@@ -17,8 +17,13 @@ pub struct Baseline {
     text: String,
 }
 
+/// Takes a JSON ABI, or a JSON array of signatures. alloy reads no names inside a signature's tuples.
 pub fn resolve(abi: &str) -> Vec<(Event, DynSolEvent)> {
-    let abi: JsonAbi = serde_json::from_str(abi).unwrap_or_default();
+    let abi = match serde_json::from_str::<Vec<&str>>(abi) {
+        Ok(signatures) => JsonAbi::parse(signatures).expect("alloy reads the signatures"),
+        Err(_) if abi.is_empty() => JsonAbi::new(),
+        Err(_) => serde_json::from_str(abi).expect("alloy reads the ABI"),
+    };
     abi.events().map(|event| (event.clone(), event.resolve().unwrap())).collect()
 }
 

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -241,3 +242,10 @@ def test_an_existing_row_stays_unless_forced(mock, fetch, stored, tmp_path):
     fetch(A, "--force", "--regen")
     assert stored() == [(A, "", "New", "sourcify")]
     assert ",New," in (tmp_path / "event_signatures.csv").read_text()
+
+
+def test_https_reaches_the_handshake(mock, fetch):
+    """The mock speaks no TLS, so this is as far as it goes."""
+    result = fetch(A, "--sourcify-url", mock.url.replace("http:", "https:"), "--timeout", 1)
+    assert result.returncode == 1
+    assert re.search("(?i)sourcify: .*(corrupt message|timed out)", result.stderr)
