@@ -7,11 +7,11 @@ use evm_decode::internals::Params;
 use foldhash::HashMap;
 
 use crate::reference::write_value;
-use crate::streams::Log;
+use crate::workloads::Row;
 
 #[derive(Default)]
 pub struct Baseline {
-    cache: HashMap<String, Vec<(Event, DynSolEvent)>>,
+    cache: HashMap<Box<str>, Vec<(Event, DynSolEvent)>>,
     topics: Vec<B256>,
     data: Vec<u8>,
     text: String,
@@ -28,14 +28,14 @@ pub fn resolve(abi: &str) -> Vec<(Event, DynSolEvent)> {
 }
 
 impl Baseline {
-    pub fn log(&mut self, log: &Log, out: &mut Params) -> Option<()> {
-        let events = match self.cache.get(&log.abi) {
+    pub fn log(&mut self, log: &Row, out: &mut Params) -> Option<()> {
+        let events = match self.cache.get(log.abi) {
             Some(events) => events,
-            None => self.cache.entry(log.abi.clone()).or_insert(resolve(&log.abi)),
+            None => self.cache.entry(log.abi.into()).or_insert(resolve(log.abi)),
         };
         let is_hex = log.topics.first()?.len() > 32;
         self.topics.clear();
-        for topic in &log.topics {
+        for topic in log.topics {
             self.topics.push(if is_hex {
                 hex::decode_to_array(topic).ok()?.into()
             } else {
@@ -44,13 +44,13 @@ impl Baseline {
         }
         if is_hex {
             self.data.resize(log.data.len() / 2 - 1, 0);
-            hex::decode_to_slice(&log.data, &mut self.data).ok()?;
+            hex::decode_to_slice(log.data, &mut self.data).ok()?;
         }
         let (event, resolved) = events.iter().find(|(_, event)| {
             event.topic_0() == Some(self.topics[0])
                 && event.indexed().len() + 1 == self.topics.len()
         })?;
-        let data = if is_hex { &self.data } else { &log.data };
+        let data = if is_hex { &self.data } else { log.data };
         let decoded = resolved.decode_log_parts(self.topics.iter().copied(), data).ok()?;
         let (mut indexed, mut body) = (decoded.indexed.iter(), decoded.body.iter());
         for param in &event.inputs {

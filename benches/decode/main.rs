@@ -14,24 +14,24 @@ use baseline::Baseline;
 use criterion::{Criterion, Throughput};
 use evm_decode::internals::{Decoder, Function, Params, Wire, serve};
 use streams::{Log, arrow_columns, arrow_stream, native_block};
+use workloads::{Row, as_hex, in_columns};
 
-fn ours(decoder: &mut Decoder, log: &Log, out: &mut Params) {
-    let topics = log.topics.iter().map(Vec::as_slice);
-    black_box(decoder.log(topics, &log.data, log.abi.as_bytes(), out).is_ok());
+fn ours(decoder: &mut Decoder, row: &Row, out: &mut Params) {
+    black_box(decoder.log(row.topics.iter().copied(), row.data, row.abi.as_bytes(), out).is_ok());
 }
 
 /// Drains the output about as often as the serve loop does.
-fn decode_all(logs: &[Log], out: &mut Params, mut decode: impl FnMut(&Log, &mut Params)) {
-    for batch in logs.chunks(1000) {
+fn decode_all(rows: &[Row], out: &mut Params, mut decode: impl FnMut(&Row, &mut Params)) {
+    for batch in rows.chunks(1000) {
         out.truncate(0);
-        batch.iter().for_each(|log| decode(log, out));
+        batch.iter().for_each(|row| decode(row, out));
     }
 }
 
-fn workload(criterion: &mut Criterion, name: &str, logs: &[Log]) {
+fn workload(criterion: &mut Criterion, name: &str, logs: &[Log], rows: &[Row]) {
     let (mut decoder, mut baseline) = (Decoder::default(), Baseline::default());
     let [mut out, mut expected] = <[Params; 2]>::default();
-    for log in logs {
+    for log in rows {
         out.truncate(0);
         expected.truncate(0);
         ours(&mut decoder, log, &mut out);
@@ -42,10 +42,10 @@ fn workload(criterion: &mut Criterion, name: &str, logs: &[Log]) {
     let mut group = criterion.benchmark_group(name);
     group.throughput(Throughput::Elements(logs.len() as u64));
     group.bench_function("decoder", |bench| {
-        bench.iter(|| decode_all(logs, &mut out, |log, out| ours(&mut decoder, log, out)));
+        bench.iter(|| decode_all(rows, &mut out, |log, out| ours(&mut decoder, log, out)));
     });
     group.bench_function("alloy", |bench| {
-        bench.iter(|| decode_all(logs, &mut out, |log, out| _ = black_box(baseline.log(log, out))));
+        bench.iter(|| decode_all(rows, &mut out, |log, out| _ = black_box(baseline.log(log, out))));
     });
     // Ten blocks for each start, whose cache is cold.
     group.throughput(Throughput::Elements(10 * logs.len() as u64));
@@ -63,20 +63,24 @@ fn workload(criterion: &mut Criterion, name: &str, logs: &[Log]) {
 
 fn cold_compile(criterion: &mut Criterion, logs: &[Log]) {
     let entries: Vec<_> = logs.iter().take(30).map(|log| &log.abi[1..log.abi.len() - 1]).collect();
-    let log = Log { abi: format!("[{}]", entries.join(",")), ..logs[0].clone() };
+    let abi = format!("[{}]", entries.join(","));
+    let log = Row { topics: &[], data: &[], abi: &abi };
     let mut group = criterion.benchmark_group("cold_compile");
     group.bench_function("decoder", |bench| {
         bench.iter(|| ours(&mut Decoder::default(), &log, &mut Params::default()));
     });
-    group.bench_function("alloy", |bench| bench.iter(|| baseline::resolve(&log.abi)));
+    group.bench_function("alloy", |bench| bench.iter(|| baseline::resolve(&abi)));
 }
 
 fn main() {
     let criterion = Criterion::default().warm_up_time(Duration::from_millis(300)).sample_size(20);
     let mut criterion = criterion.measurement_time(Duration::from_secs(1)).configure_from_args();
     for (name, logs) in workloads::all() {
-        workload(&mut criterion, &format!("{name}/raw"), &logs);
-        workload(&mut criterion, &format!("{name}/hex"), &workloads::as_hex(&logs));
+        for (form, logs) in [("raw", &logs), ("hex", &as_hex(&logs))] {
+            in_columns(logs, |rows| {
+                workload(&mut criterion, &format!("{name}/{form}"), logs, rows)
+            });
+        }
         if name == "1000_abis" {
             cold_compile(&mut criterion, &logs);
         }

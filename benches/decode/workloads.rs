@@ -35,6 +35,29 @@ pub fn all() -> Vec<(&'static str, Vec<Log>)> {
     all
 }
 
+/// A log as a UDF gets it: in place, in one buffer for each column.
+pub struct Row<'a> {
+    pub topics: &'a [&'a [u8]],
+    pub data: &'a [u8],
+    pub abi: &'a str,
+}
+
+pub fn in_columns(logs: &[Log], use_rows: impl FnOnce(&[Row])) {
+    let topics: Vec<u8> = logs.iter().flat_map(|log| log.topics.concat()).collect();
+    let data: Vec<u8> = logs.iter().flat_map(|log| log.data.clone()).collect();
+    let abis: String = logs.iter().map(|log| &log.abi[..]).collect();
+    let (mut topics, mut data, mut abis) = (&topics[..], &data[..], abis.as_bytes());
+    let all_topics = logs.iter().flat_map(|log| &log.topics);
+    let topics: Vec<_> = all_topics.map(|topic| topics.split_off(..topic.len()).unwrap()).collect();
+    let mut topics = &topics[..];
+    let row = |log: &Log| Row {
+        topics: topics.split_off(..log.topics.len()).unwrap(),
+        data: data.split_off(..log.data.len()).unwrap(),
+        abi: str::from_utf8(abis.split_off(..log.abi.len()).unwrap()).unwrap(),
+    };
+    use_rows(&logs.iter().map(row).collect::<Vec<_>>());
+}
+
 pub fn as_hex(logs: &[Log]) -> Vec<Log> {
     let text = |bytes: &Vec<u8>| hex::encode_prefixed(bytes).into_bytes();
     let log = |log: &Log| Log {

@@ -5,6 +5,7 @@ use std::fmt;
 
 /// A type that fills one word.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(u8)] // A tag of its own is quicker to match.
 pub enum Scalar {
     Uint { bits: u16 },
     Int { bits: u16 },

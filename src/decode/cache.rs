@@ -4,6 +4,8 @@ use indexmap::IndexMap;
 
 use super::layout::ALLOCATION_OVERHEAD;
 
+const GUESS_BITS: u32 = 12;
+
 pub(super) trait Weigh {
     fn heap_bytes(&self) -> usize;
 }
@@ -12,7 +14,8 @@ pub(super) trait Weigh {
 /// that keeps most look-ups as hits, where evicting the oldest would make every one a miss.
 pub(super) struct Cache<T> {
     entries: IndexMap<Box<[u8]>, T, foldhash::fast::RandomState>,
-    previous: usize,
+    /// For each `guess`, the entry that it last stood for.
+    recent: Box<[u32; 1 << GUESS_BITS]>,
     bytes: usize,
     max_bytes: usize,
     random: fastrand::Rng,
@@ -21,18 +24,24 @@ pub(super) struct Cache<T> {
 impl<T: Weigh> Cache<T> {
     pub fn new(max_bytes: usize) -> Self {
         let random = fastrand::Rng::with_seed(0);
-        Self { entries: IndexMap::default(), previous: 0, bytes: 0, max_bytes, random }
+        let recent = Box::new([0; _]);
+        Self { entries: IndexMap::default(), recent, bytes: 0, max_bytes, random }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get_or_make(&mut self, text: &[u8], make: impl FnOnce() -> T) -> &T {
-        if self.entries.get_index(self.previous).is_none_or(|(key, _)| **key != *text) {
-            self.previous = match self.entries.get_index_of(text) {
-                Some(index) => index,
-                None => self.insert(text, make()),
-            };
+        let guess = guess(text);
+        let mut index = self.recent[guess] as usize;
+        if self.entries.get_index(index).is_none_or(|(key, _)| **key != *text) {
+            index = self.find_or_make(text, make);
+            self.recent[guess] = index as u32;
         }
-        &self.entries[self.previous]
+        &self.entries[index]
+    }
+
+    #[inline(never)]
+    fn find_or_make(&mut self, text: &[u8], make: impl FnOnce() -> T) -> usize {
+        self.entries.get_index_of(text).unwrap_or_else(|| self.insert(text, make()))
     }
 
     /// A value heavier than the bound is kept alone, so that a run of its rows compiles once.
@@ -52,6 +61,15 @@ impl<T: Weigh> Cache<T> {
         let slot = 2 * (size_of::<(Box<[u8]>, T)>() + 2 * size_of::<usize>());
         slot + text.len() + ALLOCATION_OVERHEAD + value.heap_bytes()
     }
+}
+
+/// A hash of a few of the text's bytes. It is usually enough to spare a hash of them all.
+#[inline(always)]
+fn guess(text: &[u8]) -> usize {
+    let sample = |at: usize| text[at..].first_chunk().map_or(0, |&bytes| u64::from_le_bytes(bytes));
+    let [early, middle] = [text.len() / 8, text.len() / 2].map(sample);
+    let mixed = (early ^ middle.rotate_left(29)).wrapping_add(text.len() as u64);
+    (mixed.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - GUESS_BITS)) as usize
 }
 
 #[cfg(test)]

@@ -77,7 +77,34 @@ impl Texts {
         self.finish();
     }
 
+    /// Adds a string for each item. `write` gets `N` bytes, and returns how many it used.
     #[inline(always)]
+    pub(super) fn push_each<const N: usize, T>(
+        &mut self,
+        items: &[T],
+        mut write: impl FnMut(&T, &mut [u8; N]) -> usize,
+    ) {
+        self.spare(N * items.len());
+        let (bytes, mut len) = (&mut self.bytes[..], self.len);
+        for item in items {
+            len += write(item, bytes[len..].first_chunk_mut().expect("room was made"));
+            self.offsets.push(len as i32);
+        }
+        self.len = len;
+    }
+
+    #[inline(always)]
+    pub(super) fn append_keys(&mut self, keys: &Keys) {
+        if keys.texts.len > SHORT_KEYS_BYTES || keys.texts.count() > SHORT_KEYS {
+            return self.append(&keys.texts);
+        }
+        let (base, count) = (self.len as i32, self.offsets.len() + keys.texts.count());
+        self.spare(SHORT_KEYS_BYTES).copy_from_slice(&keys.bytes);
+        self.len += keys.texts.len;
+        self.offsets.extend_from_slice(&keys.ends.map(|end| base + end));
+        self.offsets.truncate(count);
+    }
+
     pub fn append(&mut self, other: &Self) {
         let base = self.len as i32;
         self.write(other.bytes());
@@ -96,6 +123,27 @@ impl std::fmt::Write for Texts {
     fn write_str(&mut self, text: &str) -> std::fmt::Result {
         self.write(text.as_bytes());
         Ok(())
+    }
+}
+
+const SHORT_KEYS: usize = 8;
+const SHORT_KEYS_BYTES: usize = 64;
+
+/// The keys of one row. Few and short ones are also kept padded, as a copy of a fixed size is cheaper.
+#[derive(Debug)]
+pub(super) struct Keys {
+    pub texts: Texts,
+    bytes: [u8; SHORT_KEYS_BYTES],
+    ends: [i32; SHORT_KEYS],
+}
+
+impl Keys {
+    pub fn new(keys: &[String]) -> Self {
+        let mut texts = Texts::default();
+        keys.iter().for_each(|key| texts.push(key.as_bytes()));
+        let bytes = std::array::from_fn(|at| texts.bytes().get(at).copied().unwrap_or(0));
+        let ends = std::array::from_fn(|at| texts.offsets.get(at + 1).copied().unwrap_or(0));
+        Self { texts, bytes, ends }
     }
 }
 

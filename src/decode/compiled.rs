@@ -22,8 +22,8 @@ pub(super) struct Plan {
 
 pub(super) struct Compiled {
     kind: Kind,
-    /// The first four bytes of each plan's hash, sorted. Equal ones keep the ABI's order.
-    prefixes: Box<[u32]>,
+    /// The `key` of each plan, sorted. Equal ones keep the ABI's order.
+    keys: Box<[u64]>,
     plans: Box<[Plan]>,
     anonymous: Box<[Plan]>,
     has_entries: bool,
@@ -37,10 +37,10 @@ impl Compiled {
         let entries = built_in.iter().flat_map(|abi| &abi.entries).chain(abi.of_kind(kind));
         let (anonymous, named): (Vec<_>, Vec<_>) = entries.partition(|entry| entry.anonymous);
         let mut plans: Box<[Plan]> = named.into_iter().map(Plan::new).collect();
-        plans.sort_by_key(|plan| prefix(&plan.hash));
+        plans.sort_by_key(Plan::key);
         Self {
             kind,
-            prefixes: plans.iter().map(|plan| prefix(&plan.hash)).collect(),
+            keys: plans.iter().map(Plan::key).collect(),
             plans,
             anonymous: anonymous.into_iter().map(Plan::new).collect(),
             has_entries: !abi.entries.is_empty(),
@@ -49,7 +49,7 @@ impl Compiled {
     }
 
     /// Fails if the ABI is empty or no entry of it can be read.
-    #[inline]
+    #[inline(always)]
     pub fn check(&self) -> Result<(), Failure<'_>> {
         if self.has_entries {
             return Ok(());
@@ -57,8 +57,20 @@ impl Compiled {
         Err(self.problem.as_deref().map_or(Failure::NoAbi, Failure::BadAbi))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn log<'a>(&'a self, topics: &'a [Word], data: &[u8], out: &mut Params) -> Outcome<'a> {
+        if let Some((topic0, indexed)) = topics.split_first()
+            && let Some(plan) = self.only_plan(key(topic0, indexed.len()))
+            && plan.hash == *topic0
+        {
+            let warnings = plan.write(&plan.inputs, Row::new(indexed, data, 32), out)?;
+            return Ok(plan.decoded(warnings));
+        }
+        self.unusual_log(topics, data, out)
+    }
+
+    #[inline(never)]
+    fn unusual_log<'a>(&'a self, topics: &'a [Word], data: &[u8], out: &mut Params) -> Outcome<'a> {
         let Some((topic0, indexed)) = topics.split_first() else {
             return self.anonymous_log(topics, data, out);
         };
@@ -78,13 +90,16 @@ impl Compiled {
     }
 
     /// Decodes calldata or revert data, and returns the plan that did.
-    #[inline]
+    #[inline(always)]
     pub fn call<'a>(&'a self, bytes: &'a [u8], input: Input, out: &mut Params) -> Picked<'a> {
         let Some((selector, data)) = bytes.split_at_checked(4) else {
             return Err(Failure::NoSelector { input, len: bytes.len() });
         };
-        best(self.with_prefix(selector), Row::new(&[], data, 4), out)
-            .unwrap_or_else(|| Err(self.unknown(selector)))
+        let row = Row::new(&[], data, 4);
+        if let Some(plan) = self.only_plan(key(selector, 0)) {
+            return Ok((plan, plan.write(&plan.inputs, row, out)?));
+        }
+        best(self.with_prefix(selector), row, out).unwrap_or_else(|| Err(self.unknown(selector)))
     }
 
     /// Nothing names an anonymous event, so one is used only if it alone fits exactly.
@@ -97,14 +112,12 @@ impl Compiled {
         let (row, start) = (Row::new(topics, data, 0), out.keys.count());
         let mut exact = self.anonymous.iter().filter(|plan| {
             let fits = plan.indexed == topics.len()
-                && plan
-                    .write(&plan.inputs, row, out)
-                    .is_ok_and(|warnings| !warnings.dirty_padding && !warnings.trailing_bytes);
+                && plan.attempt(row, out).is_ok_and(|(_, w)| !w.dirty_padding && !w.trailing_bytes);
             out.truncate(start);
             fits
         });
         match (exact.next(), exact.next()) {
-            (Some(plan), None) => plan.write(&plan.inputs, row, out).map(|w| plan.decoded(w)),
+            (Some(plan), None) => plan.attempt(row, out).map(|(_, w)| plan.decoded(w)),
             (Some(a), Some(b)) => {
                 Err(Failure::Ambiguous { first: &a.signature, second: &b.signature })
             }
@@ -117,11 +130,18 @@ impl Compiled {
         self.check().err().unwrap_or(Failure::UnknownSelector { kind: self.kind, selector, unread })
     }
 
-    #[inline]
+    /// The plan with this key, unless it has a rival.
+    #[inline(always)]
+    fn only_plan(&self, wanted: u64) -> Option<&Plan> {
+        let at = self.keys.partition_point(|&key| key < wanted);
+        let has_key = |at| self.keys.get(at) == Some(&wanted);
+        (has_key(at) && !has_key(at + 1)).then(|| &self.plans[at])
+    }
+
     fn with_prefix(&self, selector: &[u8]) -> impl Iterator<Item = &Plan> + Clone {
-        let wanted = prefix(selector);
-        let start = self.prefixes.partition_point(|&prefix| prefix < wanted);
-        let len = self.prefixes[start..].iter().take_while(|&&prefix| prefix == wanted).count();
+        let prefix = key(selector, 0) >> 32;
+        let start = self.keys.partition_point(|key| key >> 32 < prefix);
+        let len = self.keys[start..].partition_point(|key| key >> 32 == prefix);
         self.plans[start..start + len].iter()
     }
 }
@@ -129,22 +149,19 @@ impl Compiled {
 type Picked<'a> = Result<(&'a Plan, Warnings), Failure<'a>>;
 
 /// The first plan that decodes cleanly, else the first that decodes, else the first one's error.
-#[inline]
 fn best<'a>(
     mut plans: impl Iterator<Item = &'a Plan>,
     row: Row,
     out: &mut Params,
 ) -> Option<Picked<'a>> {
     let start = out.keys.count();
-    let attempt =
-        |plan: &'a Plan, out: &mut Params| Ok((plan, plan.write(&plan.inputs, row, out)?));
     let is_clean = |picked: &Picked| matches!(picked, Ok((_, w)) if *w == Warnings::default());
-    let mut best = attempt(plans.next()?, out);
+    let mut best = plans.next()?.attempt(row, out);
     let mut best_is_written = true;
     while !is_clean(&best) {
         let Some(plan) = plans.next() else { break };
         out.truncate(start);
-        let next = attempt(plan, out);
+        let next = plan.attempt(row, out);
         best_is_written = is_clean(&next) || (best.is_err() && next.is_ok());
         if best_is_written {
             best = next;
@@ -152,14 +169,16 @@ fn best<'a>(
     }
     if !best_is_written {
         out.truncate(start);
-        best = best.and_then(|(plan, _)| attempt(plan, out));
+        best = best.and_then(|(plan, _)| plan.attempt(row, out));
     }
     Some(best)
 }
 
-#[inline]
-fn prefix(selector: &[u8]) -> u32 {
-    u32::from_le_bytes(*selector.first_chunk().expect("a selector has four bytes"))
+/// The first four bytes of a hash, and the count of indexed parameters.
+#[inline(always)]
+fn key(selector: &[u8], indexed: usize) -> u64 {
+    let prefix = u32::from_le_bytes(*selector.first_chunk().expect("a selector has four bytes"));
+    u64::from(prefix) << 32 | indexed.min(u32::MAX as usize) as u64
 }
 
 impl Plan {
@@ -174,7 +193,11 @@ impl Plan {
         }
     }
 
-    #[inline]
+    fn key(&self) -> u64 {
+        key(&self.hash, self.indexed)
+    }
+
+    #[inline(always)]
     pub fn decoded(&self, warnings: Warnings) -> Decoded<'_> {
         Decoded { signature: &self.signature, name_len: self.name_len, warnings }
     }
@@ -188,24 +211,30 @@ impl Plan {
     }
 
     /// Appends a whole row, or nothing.
-    #[inline]
+    #[inline(always)]
     fn write<'a>(
         &'a self,
         layout: &'a Layout,
         row: Row,
         out: &mut Params,
     ) -> Result<Warnings, Failure<'a>> {
-        match write_values(layout, row, &mut out.values) {
-            Ok(warnings) => {
-                out.keys.append(&layout.keys);
-                Ok(warnings)
-            }
-            Err((position, fault)) => {
+        let warnings = match layout.flat.as_ref().and_then(|flat| flat.write(row, &mut out.values))
+        {
+            Some(warnings) => warnings,
+            None => write_values(layout, row, &mut out.values).map_err(|(position, fault)| {
                 out.values.truncate(out.keys.count());
-                let key = layout.keys.get(position);
-                Err(Failure::Parameter { signature: &self.signature, key, fault })
-            }
-        }
+                let key = layout.keys.texts.get(position);
+                Failure::Parameter { signature: &self.signature, key, fault }
+            })?,
+        };
+        out.keys.append_keys(&layout.keys);
+        Ok(warnings)
+    }
+
+    /// Where rows are rare, so that `write` is not inlined there too.
+    #[inline(never)]
+    fn attempt(&self, row: Row, out: &mut Params) -> Picked<'_> {
+        Ok((self, self.write(&self.inputs, row, out)?))
     }
 }
 
@@ -213,7 +242,7 @@ impl Weigh for Compiled {
     fn heap_bytes(&self) -> usize {
         let plan = |plan: &Plan| {
             let outputs = plan.outputs.as_ref().map_or(0, |l| size_of::<Layout>() + l.heap_bytes());
-            let own = size_of::<Plan>() + size_of::<u32>() + 2 * ALLOCATION_OVERHEAD;
+            let own = size_of::<Plan>() + size_of::<u64>() + 2 * ALLOCATION_OVERHEAD;
             own + plan.signature.len() + plan.inputs.heap_bytes() + outputs
         };
         let problem =

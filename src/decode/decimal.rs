@@ -1,108 +1,104 @@
 //! 256-bit integers as decimal text.
 
-use super::Texts;
-
 /// Least significant first.
 pub(super) type Limbs = [u64; 4];
+
+/// The digits of 2^256, and what is written past the last of them.
+pub(super) type Digits = [u8; 96];
 
 const TEN_POW_8: u64 = 100_000_000;
 const TEN_POW_16: u64 = TEN_POW_8 * TEN_POW_8;
 /// The largest power of ten in a limb. Its top bit is set, as `divide` needs.
 const TEN_POW_19: u64 = TEN_POW_16 * 1000;
 const RECIPROCAL: u64 = (u128::MAX / TEN_POW_19 as u128) as u64;
-const ZEROS: u64 = u64::from_le_bytes([b'0'; 8]);
+/// The high limb of 10^38.
+const TWO_GROUPS: u64 = ((TEN_POW_19 as u128).pow(2) >> 64) as u64;
 
-/// The digits of 2^256, and room for the last store of eight.
-const ROOM: usize = 78 + 8;
+static POWERS: [u64; 20] = {
+    let mut powers = [1; 20];
+    let mut n = 1;
+    while n < 20 {
+        powers[n] = 10 * powers[n - 1];
+        n += 1;
+    }
+    powers
+};
 
-#[inline]
-pub(super) fn write_integer(out: &mut Texts, value: Limbs) {
-    let len = format(out.spare(ROOM), value);
-    out.advance(len);
+static FOUR_DIGITS: [[u8; 4]; 10_000] = {
+    let mut table = [[0; 4]; 10_000];
+    let mut at = 0;
+    while at < 40_000 {
+        table[at / 4][at % 4] = b'0' + (at as u64 / 4 / POWERS[3 - at % 4] % 10) as u8;
+        at += 1;
+    }
+    table
+};
+
+/// Returns the count of digits.
+#[inline(always)]
+pub(super) fn format_integer(text: &mut Digits, [low, high, a, b]: Limbs) -> usize {
+    if high | a | b == 0 && low < TEN_POW_19 {
+        format_leading(text, low)
+    } else if a | b == 0 && high < TWO_GROUPS {
+        let (leading, group) = divide(high, low);
+        let len = format_leading(text, leading);
+        store_group(&mut text[len..], group);
+        len + 19
+    } else {
+        format_wide(text, [low, high, a, b])
+    }
 }
 
 /// `value / 10^decimals`, with exactly that many digits after the point.
-pub(super) fn write_fixed(out: &mut Texts, value: Limbs, decimals: usize) {
-    let mut buffer = [0; ROOM];
-    let len = format(&mut buffer, value);
-    let (whole, fraction) = buffer[..len].split_at(len.saturating_sub(decimals));
-    out.write(if whole.is_empty() { b"0" } else { whole });
-    if decimals > 0 {
-        out.write(b".");
-        out.write(&[b'0'; 80][..decimals - fraction.len()]);
-        out.write(fraction);
-    }
+pub(super) fn format_fixed(text: &mut Digits, value: Limbs, decimals: usize) -> usize {
+    let len = format_integer(text, value);
+    let padded = len.max(decimals + 1);
+    text.copy_within(..len, padded - len);
+    text[..padded - len].fill(b'0');
+    text.copy_within(padded - decimals..padded, padded - decimals + 1);
+    text[padded - decimals] = b'.';
+    padded + usize::from(decimals > 0)
 }
 
-#[inline(always)]
-fn format(buffer: &mut [u8], mut value: Limbs) -> usize {
-    if value[1] | value[2] | value[3] == 0 {
-        return format_limb(buffer, value[0]);
-    }
+#[inline(never)]
+fn format_wide(text: &mut Digits, mut value: Limbs) -> usize {
     let mut groups = [0; 4];
     let mut count = 0;
-    let mut top = value.iter().rposition(|&limb| limb != 0).unwrap_or(0);
-    while top > 0 {
-        let mut remainder = 0;
-        for limb in value[..=top].iter_mut().rev() {
-            (*limb, remainder) = divide(remainder, *limb);
+    while value[1] | value[2] | value[3] != 0 || value[0] >= TEN_POW_19 {
+        for limb in value.iter_mut().rev().skip_while(|limb| **limb == 0) {
+            (*limb, groups[count]) = divide(groups[count], *limb);
         }
-        groups[count] = remainder;
         count += 1;
-        top -= usize::from(value[top] == 0);
     }
-    let mut len = format_limb(buffer, value[0]);
+    let mut len = format_leading(text, value[0]);
     for &group in groups[..count].iter().rev() {
-        store(buffer, len, eight_digits(group / TEN_POW_16) >> 40);
-        store_sixteen(buffer, len + 3, group % TEN_POW_16);
+        store_group(&mut text[len..], group);
         len += 19;
     }
     len
 }
 
+/// A value below 10^19, without leading zeros. Real amounts have any length, so a branch on it
+/// would often be mispredicted: the value is scaled up to 19 digits instead.
 #[inline(always)]
-fn format_limb(buffer: &mut [u8], value: u64) -> usize {
-    if value < TEN_POW_8 {
-        store_leading(buffer, value)
-    } else if value < TEN_POW_16 {
-        let len = store_leading(buffer, value / TEN_POW_8);
-        store(buffer, len, eight_digits(value % TEN_POW_8));
-        len + 8
-    } else {
-        let len = store_leading(buffer, value / TEN_POW_16);
-        store_sixteen(buffer, len, value % TEN_POW_16);
-        len + 16
+fn format_leading(text: &mut Digits, value: u64) -> usize {
+    let at_least = (((value | 1).ilog2() as usize + 1) * 1233) >> 12;
+    let len = at_least + usize::from(value | 1 >= POWERS[at_least]);
+    store_group(text, value * POWERS[19 - len]);
+    len
+}
+
+/// Exactly 19 digits.
+#[inline(always)]
+fn store_group(text: &mut [u8], value: u64) {
+    let text = &mut text[..19];
+    let (top, rest) = (value / TEN_POW_16, value % TEN_POW_16);
+    let three = u32::from_le_bytes(FOUR_DIGITS[top as usize]) >> 8;
+    text[..4].copy_from_slice(&three.to_le_bytes());
+    for (at, eight) in [(3, (rest / TEN_POW_8) as u32), (11, (rest % TEN_POW_8) as u32)] {
+        text[at..at + 4].copy_from_slice(&FOUR_DIGITS[(eight / 10_000) as usize]);
+        text[at + 4..at + 8].copy_from_slice(&FOUR_DIGITS[(eight % 10_000) as usize]);
     }
-}
-
-/// Up to eight digits, without leading zeros.
-#[inline(always)]
-fn store_leading(buffer: &mut [u8], value: u64) -> usize {
-    let digits = eight_digits(value);
-    let zeros = (digits | 1 << 56).trailing_zeros() / 8;
-    store(buffer, 0, digits >> (8 * zeros));
-    8 - zeros as usize
-}
-
-#[inline(always)]
-fn store_sixteen(buffer: &mut [u8], at: usize, value: u64) {
-    store(buffer, at, eight_digits(value / TEN_POW_8));
-    store(buffer, at + 8, eight_digits(value % TEN_POW_8));
-}
-
-#[inline(always)]
-fn store(buffer: &mut [u8], at: usize, digits: u64) {
-    buffer[at..at + 8].copy_from_slice(&(digits | ZEROS).to_le_bytes());
-}
-
-/// One digit a byte, the first in the lowest. Each step halves all lanes with one multiplication.
-#[inline(always)]
-fn eight_digits(value: u64) -> u64 {
-    let fours = (value / 10_000) | (value % 10_000) << 32;
-    let high = ((fours * 10_486) >> 20) & 0x0000_007f_0000_007f;
-    let twos = high | (fours - high * 100) << 16;
-    let high = ((twos * 103) >> 10) & 0x000f_000f_000f_000f;
-    high | (twos - high * 10) << 8
 }
 
 /// Divides `high:low` by 10^19 with a multiplication (Möller and Granlund's two-by-one division).
@@ -138,9 +134,9 @@ mod tests {
         let random =
             (0..50_000).map(|n| U256::from_limbs([(); 4].map(|()| rng.u64(..))) >> (n % 256));
         for value in edges.chain(random) {
-            let mut out = Texts::default();
-            write_integer(&mut out, value.into_limbs());
-            assert_eq!(out.bytes(), value.to_string().as_bytes());
+            let mut text = [0; 96];
+            let len = format_integer(&mut text, value.into_limbs());
+            assert_eq!(&text[..len], value.to_string().as_bytes());
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use alloy_primitives::hex;
 
+use super::hex::decode_word;
 use super::layout::MAX_DATA_BYTES;
 use super::outcome::{Failure, Input};
 use super::scalar::Word;
@@ -15,44 +16,51 @@ pub(super) enum Form {
 }
 
 /// Fills `words` and returns the form of the first topic. Empty topics at the end are absent.
-#[inline]
+#[inline(always)]
 pub(super) fn read_topics<'a>(
     topics: impl Iterator<Item = &'a [u8]>,
     words: &mut Vec<Word>,
 ) -> Result<Form> {
     words.clear();
     let mut form = Form::Raw;
-    for (position, topic) in topics.enumerate() {
-        if is_absent(topic) {
+    let mut has_gap = false;
+    for topic in topics {
+        let position = words.len();
+        let mut word = [0; 32];
+        if let Ok(raw) = Word::try_from(topic) {
+            word = raw;
+        } else if digits(topic).try_into().is_ok_and(|digits| decode_word(digits, &mut word)) {
+            form = if position == 0 { Form::Hex } else { form };
+        } else if is_absent(topic) {
+            has_gap = true;
             continue;
+        } else if !has_gap {
+            return Err(bad_topic(topic, position));
         }
-        if position > words.len() {
-            return Err(Failure::TopicMissing { position: words.len() });
+        if has_gap {
+            return Err(Failure::TopicMissing { position });
         }
-        if let Ok(word) = Word::try_from(topic) {
-            words.push(word);
-            continue;
-        }
-        if digits(topic).len() != 64 {
-            return Err(Failure::TopicLength { position, len: topic.len() });
-        }
-        words.push([0; 32]);
-        unhex(topic, &mut words[position], Input::Topic(position))?;
-        if position == 0 {
-            form = Form::Hex;
-        }
+        words.push(word);
     }
     Ok(form)
 }
 
+#[cold]
+fn bad_topic(topic: &[u8], position: usize) -> Failure<'static> {
+    match digits(topic).len() {
+        64 => bad_hex(topic, Input::Topic(position)),
+        _ => Failure::TopicLength { position, len: topic.len() },
+    }
+}
+
 /// A `FixedString` of hex digits holds an empty topic as NULs.
-#[inline]
+#[inline(always)]
 fn is_absent(topic: &[u8]) -> bool {
     topic.is_empty() || matches!(topic.len(), 64 | 66) && topic.iter().all(|&byte| byte == 0)
 }
 
 /// Log data or return data. `lead` is the form of the first topic or of the calldata.
-#[inline]
+#[inline(always)]
 pub(super) fn read_data<'a>(
     text: &'a [u8],
     lead: Form,
@@ -66,7 +74,7 @@ pub(super) fn read_data<'a>(
 }
 
 /// Calldata or revert data.
-#[inline]
+#[inline(always)]
 pub(super) fn read_calldata<'a>(
     text: &'a [u8],
     input: Input,
@@ -83,7 +91,7 @@ pub(super) fn read_calldata<'a>(
     Ok((read(text, form, input, scratch)?, form))
 }
 
-#[inline]
+#[inline(always)]
 fn read<'a>(
     text: &'a [u8],
     form: Form,
@@ -104,8 +112,13 @@ fn read<'a>(
     Ok(&scratch[..len])
 }
 
-#[inline]
+#[inline(always)]
 fn unhex(text: &[u8], bytes: &mut [u8], input: Input) -> Result<()> {
+    if let (Ok(digits), Ok(word)) = (digits(text).try_into(), (&mut *bytes).try_into())
+        && decode_word(digits, word)
+    {
+        return Ok(());
+    }
     // A second prefix, which the library would strip, leaves it too few digits for `bytes`.
     hex::decode_to_slice(digits(text), bytes).map_err(|_| bad_hex(text, input))
 }
@@ -119,7 +132,7 @@ fn bad_hex(text: &[u8], input: Input) -> Failure<'static> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn digits(text: &[u8]) -> &[u8] {
     match text {
         [b'0', b'x' | b'X', digits @ ..] => digits,

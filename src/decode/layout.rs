@@ -1,6 +1,7 @@
 //! A parameter list compiled for decoding: where each value lies, and the text that goes round it.
 
-use super::Texts;
+use super::column::Keys;
+use super::flat::Flat;
 use crate::abi::{Param, Scalar, Type, keys};
 
 pub(super) const MAX_DEPTH: usize = 32;
@@ -44,7 +45,8 @@ pub(super) enum Field {
 
 #[derive(Debug)]
 pub(super) struct Layout {
-    pub keys: Texts,
+    pub keys: Keys,
+    pub flat: Option<Flat>,
     pub fields: Box<[Field]>,
     /// Set when no data could be decoded within the limits: the field, and why.
     pub impossible: Option<(usize, &'static str)>,
@@ -52,8 +54,6 @@ pub(super) struct Layout {
 
 impl Layout {
     pub fn new(params: &[Param]) -> Self {
-        let mut key_texts = Texts::default();
-        keys(params).iter().for_each(|key| key_texts.push(key.as_bytes()));
         let field = |param: &Param| match param.ty {
             Type::Scalar(scalar) if param.indexed => Field::Topic(scalar),
             _ if param.indexed => Field::Topic(Scalar::Bytes { len: 32 }),
@@ -67,7 +67,7 @@ impl Layout {
             }
             _ => None,
         });
-        Self { keys: key_texts, fields, impossible }
+        Self { keys: Keys::new(&keys(params)), flat: Flat::new(&fields), fields, impossible }
     }
 
     pub fn heap_bytes(&self) -> usize {
@@ -75,8 +75,9 @@ impl Layout {
             Field::Topic(_) => 0,
             Field::Data(node) => node.heap_bytes(),
         });
-        let own = size_of_val(&*self.fields) + self.keys.heap_bytes() + 3 * ALLOCATION_OVERHEAD;
-        own + nodes.sum::<usize>()
+        let own =
+            size_of_val(&*self.fields) + self.keys.texts.heap_bytes() + 4 * ALLOCATION_OVERHEAD;
+        own + self.flat.as_ref().map_or(0, Flat::heap_bytes) + nodes.sum::<usize>()
     }
 }
 

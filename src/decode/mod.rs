@@ -5,6 +5,8 @@ mod column;
 mod compiled;
 mod decimal;
 mod excerpt;
+mod flat;
+mod hex;
 mod input;
 mod layout;
 mod outcome;
@@ -46,7 +48,7 @@ impl Default for Decoder {
 }
 
 impl Decoder {
-    #[inline]
+    #[inline(always)]
     pub fn log<'t>(
         &mut self,
         topics: impl Iterator<Item = &'t [u8]>,
@@ -61,7 +63,7 @@ impl Decoder {
         abi.log(&self.topics, data, out)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn call<'a>(&'a mut self, input: &'a [u8], abi: &[u8], out: &mut Params) -> Outcome<'a> {
         let abi = compiled(&mut self.functions, abi, Kind::Function)?;
         abi.check()?;
@@ -98,7 +100,7 @@ impl Decoder {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn compiled<'a>(
     cache: &'a mut Cache<Compiled>,
     abi: &[u8],

@@ -3,10 +3,14 @@
 use alloy_primitives::hex;
 
 use super::Texts;
-use super::decimal::{Limbs, write_fixed, write_integer};
+use super::decimal::{Digits, Limbs, format_fixed, format_integer};
+use super::hex::encode_sixteen;
 use crate::abi::Scalar;
 
 pub(super) type Word = [u8; 32];
+
+/// The room that any scalar needs: a sign, and its digits.
+pub(super) const ROOM: usize = 1 + size_of::<Digits>();
 
 /// `LOW_BYTES[n]` selects the `n` least significant bytes of a word.
 static LOW_BYTES: [Limbs; 33] = {
@@ -20,36 +24,53 @@ static LOW_BYTES: [Limbs; 33] = {
     masks
 };
 
-/// Writes the value that a contract would see. Returns whether bits outside the type were set.
+/// Returns whether bits outside the type were set.
 #[inline(always)]
 pub(super) fn write_scalar(out: &mut Texts, scalar: Scalar, word: &Word) -> bool {
+    let (len, dirty) = format_scalar(out.spare(ROOM).try_into().expect("ROOM"), scalar, word);
+    out.advance(len);
+    dirty
+}
+
+/// Writes the value that a contract would see. Returns its length, and whether it was dirty.
+#[inline(always)]
+pub(super) fn format_scalar(text: &mut [u8; ROOM], scalar: Scalar, word: &Word) -> (usize, bool) {
     match scalar {
         Scalar::Address => {
-            write_halves(out, [&word[12..], &word[16..]], 4, 20);
-            word[..12] != [0; 12]
+            text[10..42].copy_from_slice(&encode_sixteen(&word[16..]));
+            text[2..10].copy_from_slice(&encode_sixteen(&word[12..])[..8]);
+            text[..2].copy_from_slice(b"0x");
+            (42, word[..12] != [0; 12])
         }
         Scalar::Uint { bits } => {
             let (value, dirty) = unsigned(word, bits);
-            write_integer(out, value);
-            dirty
+            (format_integer(digits_at(text, 0), value), dirty)
         }
+        _ => format_rarer(text, scalar, word),
+    }
+}
+
+/// Out of line, so that the common types are told apart by two branches and not by a jump table.
+#[inline(never)]
+fn format_rarer(text: &mut [u8; ROOM], scalar: Scalar, word: &Word) -> (usize, bool) {
+    text[0] = b'-';
+    match scalar {
+        Scalar::Address | Scalar::Uint { .. } => unreachable!("these are common"),
         Scalar::Int { bits } => {
-            let (magnitude, dirty) = write_sign(out, word, bits);
-            write_integer(out, magnitude);
-            dirty
+            let (sign, (magnitude, dirty)) = sign_and_magnitude(word, bits);
+            (sign + format_integer(digits_at(text, sign), magnitude), dirty)
         }
         Scalar::Bool => {
             let [low, a, b, c] = limbs(word);
-            out.write(if low | a | b | c == 0 { b"0" } else { b"1" });
-            (low >> 1) | a | b | c != 0
+            text[0] = b'0' + u8::from(low | a | b | c != 0);
+            (1, (low >> 1) | a | b | c != 0)
         }
-        Scalar::Bytes { len } => write_left_aligned(out, word, len.into()),
-        Scalar::Function => write_left_aligned(out, word, 24),
+        Scalar::Bytes { len } => format_left_aligned(text, word, len.into()),
+        Scalar::Function => format_left_aligned(text, word, 24),
         Scalar::Fixed { signed, bits, decimals } => {
-            let (magnitude, dirty) =
-                if signed { write_sign(out, word, bits) } else { unsigned(word, bits) };
-            write_fixed(out, magnitude, decimals.into());
-            dirty
+            let (sign, (magnitude, dirty)) =
+                if signed { sign_and_magnitude(word, bits) } else { (0, unsigned(word, bits)) };
+            (sign + format_fixed(digits_at(text, sign), magnitude, decimals.into()), dirty)
         }
     }
 }
@@ -62,55 +83,42 @@ pub(super) fn write_hex(out: &mut Texts, bytes: &[u8]) {
     out.advance(len);
 }
 
-/// Writes `0x` and `len` bytes, given as their first sixteen and the sixteen from `second_at` on.
 #[inline(always)]
-fn write_halves(out: &mut Texts, halves: [&[u8]; 2], second_at: usize, len: usize) {
-    let text = out.spare(66);
+fn digits_at(text: &mut [u8; ROOM], at: usize) -> &mut Digits {
+    text[at..].first_chunk_mut().expect("a sign takes one byte")
+}
+
+#[inline(always)]
+fn format_left_aligned(text: &mut [u8; ROOM], word: &Word, len: usize) -> (usize, bool) {
     text[..2].copy_from_slice(b"0x");
-    text[2..34].copy_from_slice(&hex_of_sixteen(halves[0]));
-    text[2 + 2 * second_at..][..32].copy_from_slice(&hex_of_sixteen(halves[1]));
-    out.advance(2 + 2 * len);
-}
-
-/// Compiles to a few SSE2 or NEON instructions, which for one word beat a dispatched call.
-#[inline(always)]
-fn hex_of_sixteen(bytes: &[u8]) -> [u8; 32] {
-    let digit = |nibble: u8| nibble + if nibble > 9 { b'a' - 10 } else { b'0' };
-    let mut text = [0; 32];
-    for (at, byte) in bytes[..16].iter().enumerate() {
-        text[2 * at] = digit(byte >> 4);
-        text[2 * at + 1] = digit(byte & 15);
-    }
-    text
-}
-
-#[inline(always)]
-fn write_left_aligned(out: &mut Texts, word: &Word, len: usize) -> bool {
-    write_halves(out, [word, &word[16..]], 16, len);
-    any_bit(zip(limbs(word), LOW_BYTES[32 - len], |limb, mask| limb & mask))
+    text[2..34].copy_from_slice(&encode_sixteen(word));
+    text[34..66].copy_from_slice(&encode_sixteen(&word[16..]));
+    (2 + 2 * len, any_bit(zip(limbs(word), LOW_BYTES[32 - len], |limb, mask| limb & mask)))
 }
 
 #[inline(always)]
 fn unsigned(word: &Word, bits: u16) -> (Limbs, bool) {
-    let (value, mask) = (limbs(word), LOW_BYTES[usize::from(bits / 8)]);
+    let value = limbs(word);
+    if bits == 256 {
+        return (value, false);
+    }
+    let mask = LOW_BYTES[usize::from(bits / 8)];
     let outside = zip(value, mask, |limb, mask| limb & !mask);
     (zip(value, mask, |limb, mask| limb & mask), any_bit(outside))
 }
 
-/// Writes `-` for a negative value, and returns its magnitude.
+/// The length of the sign, and the magnitude as `unsigned` gives it.
 #[inline(always)]
-fn write_sign(out: &mut Texts, word: &Word, bits: u16) -> (Limbs, bool) {
-    let bytes = usize::from(bits / 8);
-    if word[32 - bytes] < 0x80 {
-        return unsigned(word, bits);
+fn sign_and_magnitude(word: &Word, bits: u16) -> (usize, (Limbs, bool)) {
+    if word[32 - usize::from(bits / 8)] < 0x80 {
+        return (0, unsigned(word, bits));
     }
-    out.write(b"-");
     let (mut magnitude, dirty) = unsigned(&word.map(|byte| !byte), bits);
     let mut carry = true;
     for limb in &mut magnitude {
         (*limb, carry) = limb.overflowing_add(carry.into());
     }
-    (magnitude, dirty)
+    (1, (magnitude, dirty))
 }
 
 #[inline(always)]

@@ -12,21 +12,24 @@ pub(super) struct Row<'a> {
     /// One for each indexed parameter.
     pub topics: &'a [Word],
     pub data: &'a [u8],
-    /// The most text that the row may become.
-    pub text_limit: usize,
+    /// The input that picked the entry and is in neither of the others.
+    selector_len: usize,
 }
 
 impl<'a> Row<'a> {
-    /// `selector_len` counts the input that picked the entry and is in neither of the others.
     pub fn new(topics: &'a [Word], data: &'a [u8], selector_len: usize) -> Self {
-        let input_len = selector_len + 32 * topics.len() + data.len();
-        Self { topics, data, text_limit: 4096 + 32 * input_len }
+        Self { topics, data, selector_len }
+    }
+
+    /// The most text that the row may become.
+    fn text_limit(&self) -> usize {
+        4096 + 32 * (self.selector_len + 32 * self.topics.len() + self.data.len())
     }
 }
 
 /// Appends one value for each field. After a fault, which comes with the field's position,
 /// the caller truncates `out`.
-#[inline]
+#[inline(never)]
 pub(super) fn write_values(
     layout: &Layout,
     row: Row,
@@ -35,7 +38,7 @@ pub(super) fn write_values(
     if let Some((position, why)) = layout.impossible {
         return Err((position, Fault::Impossible(why)));
     }
-    let text_end = out.byte_len() + row.text_limit;
+    let text_end = out.byte_len() + row.text_limit();
     let mut walk = Walk { row, out, text_end, used: 0, dirty: false };
     let mut topics = row.topics.iter();
     let mut head = 0;
@@ -203,7 +206,7 @@ impl<'a> Walk<'a> {
     #[inline(always)]
     fn reserve(&self, len: usize) -> Result<(), Fault> {
         if self.out.byte_len().saturating_add(len) > self.text_end {
-            return Err(Fault::TooMuchText { limit: self.row.text_limit });
+            return Err(Fault::TooMuchText { limit: self.row.text_limit() });
         }
         Ok(())
     }

@@ -36,8 +36,6 @@ enum Retry {
 
 impl Http {
     pub fn new(timeout: Duration) -> Self {
-        // It fails only if it was done before.
-        let _ = rustls::crypto::ring::default_provider().install_default();
         let config = ureq::Agent::config_builder()
             .timeout_global(Some(timeout))
             .http_status_as_error(false)
