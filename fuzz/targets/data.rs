@@ -11,7 +11,8 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let mut decoder = Decoder::default();
     let _ = check_data(&mut decoder, &types, data);
     // The same with each byte widened to a word, which makes valid offsets and lengths common.
-    let words: Vec<_> = data.iter().take(200).flat_map(|&byte| [&[0; 31][..], &[byte]].concat()).collect();
+    let words: Vec<_> =
+        data.iter().take(200).flat_map(|&byte| [&[0; 31][..], &[byte]].concat()).collect();
     let _ = check_data(&mut decoder, &types, &words);
 
     let (abi, mut out) = (b"event E(int8 indexed, fixed8x80) anonymous", Params::default());

@@ -217,3 +217,12 @@ def test_reruns_whatever_the_key(db, project):
     for months in [{"start_month": "2025-02-01", "end_month": "2025-02-01"}, {}]:
         project.dbt("run", **months)
         assert_all_hold(db, [101, 201, 301, 1201], models)
+
+
+def test_an_indexer_that_starts_to_write_upper_case(db, project):
+    db.run("INSERT INTO logs SELECT l.* FROM logs AS l, numbers(1000) AS n")
+    project.add(appended=MODELS["appended"], rebuilt=MODELS["rebuilt"])
+    project.dbt("run")
+    insert(db, "logs", transfer(401, 0, TOKEN, 401) | {"address": TOKEN[2:].upper()})
+    project.dbt("run")
+    assert_all_hold(db, [101, 201, 301, 401], ["appended", "rebuilt"])

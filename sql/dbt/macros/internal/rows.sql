@@ -19,17 +19,17 @@ SELECT * FROM (
     FROM {{ job.source }}
     WHERE {{ window.filter }}
     {% if job.contracts %}
-        AND {{ evm_decode._is_among(job, job.address, '_evm_address', 'SELECT contract FROM (' ~ job.contracts ~ ')') }}
+        AND {{ evm_decode._is_among(job, window, job.address, '_evm_address', 'SELECT contract FROM (' ~ job.contracts ~ ')') }}
     {% endif %}
     {% if window.contracts %}
-        AND {{ evm_decode._is_among(job, job.address, '_evm_address', evm_decode._address_keys(window.contracts)) }}
+        AND {{ evm_decode._is_among(job, window, job.address, '_evm_address', evm_decode._address_keys(window.contracts)) }}
     {% endif %}
     {% if job.event_names or not job.contracts %}
         {% set selectors %}
             SELECT selector FROM ({{ evm_decode._entries(job) }}) WHERE selector != ''
             {% if job.event_names %}AND _evm_entry_name(entries) IN ({{ evm_decode._literals(job.event_names) }}){% endif %}
         {% endset %}
-        AND {{ evm_decode._is_among(job, 'topic0', '_evm_hash', selectors) if job.shape == 'logs' else '_evm_selector(_evm_input) IN (' ~ selectors ~ ')' }}
+        AND {{ evm_decode._is_among(job, window, 'topic0', '_evm_hash', selectors) if job.shape == 'logs' else '_evm_selector(_evm_input) IN (' ~ selectors ~ ')' }}
     {% endif %}
 )
 WHERE _evm_rank = 1 AND {{ window.is_new }}
@@ -39,12 +39,16 @@ WHERE _evm_rank = 1 AND {{ window.is_new }}
 
 
 {# Only a condition on the bare column can use the table's indexes. It lists each key as raw bytes
-   and as lower-case hex, so it is used only if a sample of the column holds nothing else. #}
-{% macro _is_among(job, column, to_key, keys) %}
+   and as lower-case hex, so it is used only if the window's first million rows hold nothing else. #}
+{% macro _is_among(job, window, column, to_key, keys) %}
     {% if evm_decode._can_query(job.relation) %}
         {% set sample %}
             SELECT count() > 0 AND min(match(toTypeName(text), '\\bString\\b') AND has([key, lower(hex(key)), _evm_hex(key)], text))
-            FROM (SELECT {{ column }} AS text, {{ to_key }}(text) AS key FROM {{ job.source }} LIMIT 1000)
+            FROM (
+                SELECT text, {{ to_key }}(text) AS key
+                FROM (SELECT {{ column }} AS text FROM {{ job.source }} WHERE {{ window.filter }} LIMIT 1000000)
+                GROUP BY text
+            )
             WHERE text IS NOT NULL
         {% endset %}
         {% if run_query(sample)[0][0] %}
