@@ -3,7 +3,11 @@ WIRES ?= arrow native
 
 export DO_NOT_TRACK = 1
 
-.PHONY: demo query test lint bench fuzz build
+# A pytest suite keeps one core busy, so two run at once. Cargo keeps its own count of jobs.
+MAKEFLAGS += --jobs=2
+unexport MAKEFLAGS MFLAGS
+
+.PHONY: demo query test test-rust lint bench fuzz build
 
 demo: build .venv/has-clickhouse
 	@.venv/bin/python -m examples.demo
@@ -13,9 +17,13 @@ query: export EVM_DECODE_QUERY = $(value SQL)
 query: build .venv/has-clickhouse
 	@printenv EVM_DECODE_QUERY | .venv/bin/python -m examples.demo -
 
-test: lint build
+test: lint test-rust $(WIRES:%=test-wire-%)
+
+test-rust:
 	cargo test --locked
-	for wire in $(WIRES); do .venv/bin/python -m pytest -q --wire $$wire || exit; done
+
+test-wire-%: build .venv/has-test
+	.venv/bin/python -m pytest -q --wire $*
 
 # An older ClickHouse, such as test-clickhouse-24.8. The commands' tests do not involve it.
 test-clickhouse-%: build
@@ -24,7 +32,7 @@ test-clickhouse-%: build
 	for wire in $(WIRES); do \
 		.venv-$*/bin/python -m pytest -q --wire $$wire --ignore tests/commands || exit; done
 
-lint: .venv/has-clickhouse .venv/has-test
+lint: .venv/has-test
 	cargo fmt --check
 	rustfmt --check --edition 2024 fuzz/lib.rs fuzz/targets/*.rs
 	cargo clippy --locked --all-targets -- -D warnings
@@ -32,7 +40,7 @@ lint: .venv/has-clickhouse .venv/has-test
 	.venv/bin/ruff format --check
 	.venv/bin/mypy
 
-bench: build .venv/has-clickhouse .venv/has-test
+bench: build .venv/has-test
 	@env -u RUST_BACKTRACE .venv/bin/python -m benches.harness $(ARGS)
 
 # Needs cargo-fuzz. There is no unsafe code, so it runs without a sanitizer, on stable Rust.
@@ -43,6 +51,7 @@ fuzz:
 build:
 	@cargo build --locked --release --bins --examples
 
+.venv/has-test: .venv/has-clickhouse
 .venv/has-%: requirements/%.txt
 	test -d .venv || $(PYTHON) -m venv .venv
 	.venv/bin/pip install -q -r $<
