@@ -29,7 +29,7 @@ def long_array(size: int) -> str:
 
 
 def new_abi_each_row(size: int, rows: int = 200) -> str:
-    entry = "format('event E{}_{}(uint8);', i, number)"
+    entry = "format('event E{}_{}(uint8);', i, rand64())"
     entries = f"arrayStringConcat(arrayMap(i -> {entry}, range({size})))"
     return anonymous("bool", f"'{word(1)}'", rows, entries)
 

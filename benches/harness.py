@@ -67,12 +67,11 @@ def bench(args: argparse.Namespace, folder: Path) -> None:
     dump.load_logs(clickhouse, args.logs, folder)
     clickhouse.run("SET max_query_size = 100000000")
     version = clickhouse.value("SELECT version()")
-    tables = []
 
     def run(title: str, cases: list[Case]) -> None:
-        tables.append(
-            measure(clickhouse, f"{title}, {args.wire}, ClickHouse {version}", cases, args.runs)
-        )
+        table = measure(clickhouse, f"{title}, {args.wire}, ClickHouse {version}", cases, args.runs)
+        progress("")
+        print(table, flush=True)
 
     if "logs" in args.parts:
         run(f"{args.rows:,} logs", functions.log_cases(clickhouse, abi, args.rows))
@@ -86,8 +85,6 @@ def bench(args: argparse.Namespace, folder: Path) -> None:
         run("Ten times the logs", functions.growth_cases(clickhouse, args.rows))
     if "stress" in args.parts:
         run("Large rows", stress_cases())
-    progress("")
-    print(*tables, sep="\n", flush=True)
     if "decoder" in args.parts and args.wire == "arrow":
         bench_decoder(clickhouse, folder)
     clickhouse.close()

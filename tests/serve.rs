@@ -79,6 +79,13 @@ fn a_large_answer_goes_out_in_batches() {
 }
 
 #[test]
+fn much_input_that_fails_is_answered_in_batches_too() {
+    let log = |_| Log { topics: vec![word(1)], data: vec![0; 1 << 20], abi: ABI.into() };
+    let stream = arrow_stream(arrow_columns(&(0..20).map(log).collect::<Vec<_>>()), None);
+    assert_eq!(batches(&serve("arrow", &stream).stdout).len(), 3);
+}
+
+#[test]
 fn native_blocks_may_have_the_block_info_of_http_clients() {
     let block = native_block(&logs(1));
     let with_info = [&[1, 0, 2, 0xff, 0xff, 0xff, 0xff, 0], &block[..], &block].concat();

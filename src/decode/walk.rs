@@ -129,13 +129,32 @@ impl<'a> Walk<'a> {
         self.used = self.used.max(at + heads.len());
         self.reserve(element.least_text_of(len))?;
         self.out.write(b"[");
-        for index in 0..len {
-            if index > 0 {
-                self.out.write(b",");
+        if element.dynamic {
+            self.dynamic_elements(element, heads.as_chunks().0, at)?;
+        } else {
+            for index in 0..len {
+                if index > 0 {
+                    self.out.write(b",");
+                }
+                self.json(element, at, at + index * element.head)?;
             }
-            self.json(element, at, at + index * element.head)?;
         }
         self.out.write(b"]");
+        Ok(())
+    }
+
+    /// Equal offsets give equal text, so the first of a run shows whether all of it fits the limit.
+    fn dynamic_elements(&mut self, node: &Node, offsets: &[Word], at: usize) -> Result<(), Fault> {
+        let mut head = at;
+        for repeats in offsets.chunk_by(Word::eq).flat_map(|run| (0..run.len()).rev()) {
+            if head > at {
+                self.out.write(b",");
+            }
+            let room = self.room();
+            self.json(node, at, head)?;
+            self.reserve(repeats.saturating_mul(room - self.room()))?;
+            head += 32;
+        }
         Ok(())
     }
 
@@ -200,6 +219,10 @@ impl<'a> Walk<'a> {
     fn span(&self, at: usize, len: usize, what: &'static str) -> Result<&'a [u8], Fault> {
         let span = self.row.data.get(at..).and_then(|rest| rest.get(..len));
         span.ok_or(Fault::Short { what, at, len, found: self.row.data.len() })
+    }
+
+    fn room(&self) -> usize {
+        self.text_end.saturating_sub(self.out.byte_len())
     }
 
     /// Fails unless `len` more bytes of text are within the row's limit.

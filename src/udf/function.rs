@@ -7,6 +7,10 @@ use super::block::{Block, Column};
 use crate::abi::Kind;
 use crate::decode::{Decoder, Excerpts, Indexer};
 
+/// Rows that fail answer next to nothing, however long they take. So a batch also goes out after
+/// this much input, or ClickHouse would take the silence for a stuck process.
+const BATCH_INPUT_BYTES: usize = 8 << 20;
+
 /// Each has a `<function>` in `udf_config/`.
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
 #[value(rename_all = "snake_case")]
@@ -59,14 +63,16 @@ impl Worker {
                     let (data, abi) = (data.string(row), abi.string(row));
                     let outcome = decoder.log(topics.list(row), data, abi, &mut answer.params);
                     answer.end_decoded_row(outcome);
+                    data.len() + abi.len()
                 })
             }
             EvmDecodeCall | EvmInspectCall => {
                 let [input, abi] = arguments(block, ["input", "abi_json"])?;
                 rows.each(|row, answer| {
-                    let outcome =
-                        decoder.call(input.string(row), abi.string(row), &mut answer.params);
+                    let (input, abi) = (input.string(row), abi.string(row));
+                    let outcome = decoder.call(input, abi, &mut answer.params);
                     answer.end_decoded_row(outcome);
+                    input.len() + abi.len()
                 })
             }
             EvmDecodeOutput | EvmInspectOutput => {
@@ -75,14 +81,16 @@ impl Worker {
                     let [input, output, abi] = columns.map(|column| column.string(row));
                     let outcome = decoder.output(input, output, abi, &mut answer.params);
                     answer.end_decoded_row(outcome);
+                    input.len() + output.len() + abi.len()
                 })
             }
             EvmDecodeRevert | EvmInspectRevert => {
                 let [data, abi] = arguments(block, ["data", "abi_json"])?;
                 rows.each(|row, answer| {
-                    let outcome =
-                        decoder.revert(data.string(row), abi.string(row), &mut answer.params);
+                    let (data, abi) = (data.string(row), abi.string(row));
+                    let outcome = decoder.revert(data, abi, &mut answer.params);
                     answer.end_decoded_row(outcome);
+                    data.len() + abi.len()
                 })
             }
             EvmAbiIndex => {
@@ -95,6 +103,7 @@ impl Worker {
                         _ => answer.params.values.push(abi.string(row)),
                     }
                     answer.end_row();
+                    abi.string(row).len()
                 })
             }
             EvmAbiExcerpts => {
@@ -105,6 +114,7 @@ impl Worker {
                         answer.params.values.push(excerpt.as_bytes());
                     }
                     answer.end_row();
+                    abi.string(row).len()
                 })
             }
         }
@@ -118,12 +128,15 @@ struct Rows<'a, Emit> {
 }
 
 impl<Emit: FnMut(&Values) -> Result<()>> Rows<'_, Emit> {
-    fn each(mut self, mut append: impl FnMut(usize, &mut Answer)) -> Result<()> {
+    /// `append` returns the length of the row's input.
+    fn each(mut self, mut append: impl FnMut(usize, &mut Answer) -> usize) -> Result<()> {
+        let mut input_len = 0;
         for row in 0..self.count {
-            if self.answer.is_full() {
+            if self.answer.is_full() || input_len >= BATCH_INPUT_BYTES {
                 self.send()?;
+                input_len = 0;
             }
-            append(row, self.answer);
+            input_len += append(row, self.answer);
         }
         self.send()
     }

@@ -19,12 +19,16 @@ def shared_offsets(levels, width):
 
 
 NULS = call("string[]", 32, 500, *[500 * 32] * 500, 16000, *[0] * 500)
+# The second offset leads to an empty array.
+IN_TURN = [24, *[25 * 32, 24 * 32] * 12, 0]
 GOOD = literal(payment(1))
 ROWS = {
     "huge length": (*call("bytes", 32, 2**255), "data_too_short"),
     "huge array": (*call("uint256[]", 32, 2**59), "data_too_short"),
     "huge offset": (*call("bytes", 2**64 - 16, 0), "data_too_short"),
     "shared offsets": (*shared_offsets(6, 24), "limit_exceeded"),
+    "shared offsets within the limit": (*shared_offsets(2, 24), ""),
+    "two offsets in turn": (*call("uint256" + "[]" * 6, 32, *IN_TURN * 6), "limit_exceeded"),
     "shared NULs": (*NULS, "limit_exceeded"),
     "zero-width elements": (*call("()[]", 32, 2**255), "limit_exceeded"),
     "fixed zero-width elements": (*call("uint256[0][4294967296]"), "limit_exceeded"),
