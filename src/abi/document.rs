@@ -33,7 +33,10 @@ pub(super) fn walk(text: &str, visit: &mut dyn FnMut(Item)) -> Result<(), Proble
 fn unwrap(text: &str, wrappers: usize, visit: &mut dyn FnMut(Item)) -> Result<(), Problem> {
     let too_wrapped = || Problem::over_limit("the ABI is wrapped in too many JSON objects");
     let wrappers = wrappers.checked_sub(1).ok_or_else(too_wrapped)?;
-    let text = text.trim_start_matches('\u{feff}').trim();
+    let mut text = text.trim_start_matches('\u{feff}').trim();
+    while text.starts_with("//") {
+        text = text.trim_start_matches(|c| c != '\n' && c != '\r').trim_start();
+    }
     match text.as_bytes().first() {
         Some(b'"') => unwrap(&from_json::<String>(text)?, wrappers, visit)?,
         Some(b'[') => {

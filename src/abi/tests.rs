@@ -44,6 +44,11 @@ fn source_code_layout_is_read() {
 }
 
 #[test]
+fn a_comment_may_stand_above_json() {
+    assert_eq!(signatures("// Pool\r\n// v2\n[{\"name\": \"ok\"}]"), ["function ok()"]);
+}
+
+#[test]
 fn a_bad_json_entry_spoils_only_itself() {
     let text = r#"[7, null, {"name": "a", "inputs": 3}, {"type": "event"}, "x(", {"name": "ok"}]"#;
     assert_eq!(signatures(text), ["function ok()"]);
