@@ -226,3 +226,22 @@ def test_an_indexer_that_starts_to_write_upper_case(db, project):
     insert(db, "logs", transfer(401, 0, TOKEN, 401) | {"address": TOKEN[2:].upper()})
     project.dbt("run")
     assert_all_hold(db, [101, 201, 301, 401], ["appended", "rebuilt"])
+
+
+def test_upper_case_past_the_sample_is_found_and_repaired(db, project):
+    # TinyLog is read in the order written, so the sample ends before the last row.
+    db.run("CREATE TABLE raw_logs ENGINE = TinyLog AS SELECT * FROM logs WHERE block_number = 101")
+    others = f"'{LATE[2:]}' AS address, '' AS data"
+    db.run(f"INSERT INTO raw_logs SELECT l.* REPLACE ({others}) FROM numbers(1e6) n, raw_logs l")
+    insert(db, "logs", transfer(102, 0, TOKEN, 102) | {"address": TOKEN[2:].upper()})
+    db.run("INSERT INTO raw_logs SELECT * FROM logs WHERE block_number IN (102, 201)")
+    source = "source('execution', 'raw_logs')"
+    project.add(m=incremental(logs(ONE, source=source)))
+    counts = {"source_table": source, "contract_address": TOKEN}
+    project.add_tests(m=[{"evm_decode.raw_and_decoded_counts_agree": {"arguments": counts}}])
+    project.dbt("run")
+    assert values(db, "m") == [101, 201]
+    assert [str(node.status) for node in project.attempt("test").nodes.values()] == ["fail"]
+    assert backfill(project).success
+    assert values(db, "m") == [101, 102, 201]
+    project.dbt("test")

@@ -22,7 +22,7 @@
 SELECT _evm_hex(contract) AS contract_address, month, countIf(is_raw) AS raw_rows, countIf(NOT is_raw) AS decoded_rows
 FROM (
     SELECT _evm_address(_evm_to) AS contract, toStartOfMonth(toDateTime(block_timestamp, 'UTC')) AS month, 1 AS is_raw
-    FROM ({{ evm_decode._new_rows(job, {'filter': filter, 'is_new': '1'}, []) }})
+    FROM ({{ evm_decode._new_rows(job, {'filter': filter, 'is_new': '1', 'is_thorough': true}, []) }})
     UNION ALL
     SELECT _evm_address(contract_address), toStartOfMonth(toDateTime(block_timestamp, 'UTC')), 0
     FROM {{ model }}

@@ -39,9 +39,10 @@ WHERE _evm_rank = 1 AND {{ window.is_new }}
 
 
 {# Only a condition on the bare column can use the table's indexes. It lists each key as raw bytes
-   and as lower-case hex, so it is used only if the window's first million rows hold nothing else. #}
+   and as lower-case hex, so it is used only if the window's first million rows hold nothing else.
+   A check or a repair is thorough, so that it finds what such a sample let a run miss. #}
 {% macro _is_among(job, window, column, to_key, keys) %}
-    {% if evm_decode._can_query(job.relation) %}
+    {% if not window.is_thorough and evm_decode._can_query(job.relation) %}
         {% set sample %}
             SELECT count() > 0 AND min(match(toTypeName(text), '\\bString\\b') AND has([key, lower(hex(key)), _evm_hex(key)], text))
             FROM (

@@ -12,7 +12,7 @@
     {% set bounds = [time ~ ' >= ' ~ evm_decode._time(job.start)] if job.start else ['1'] %}
     {% do bounds.append(evm_decode._between(time, months[0], months[-1])) if months and mode != 'overwrite' %}
     {% do bounds.append('block_number <= ' ~ backfill.last_block) if backfill and backfill.contracts %}
-    {% set window = {'is_new': '1', 'contracts': backfill.contracts if backfill else []} %}
+    {% set window = {'is_new': '1', 'contracts': backfill.contracts if backfill else [], 'is_thorough': backfill is not none} %}
 
     {% if mode != 'rebuild' %}
         {% set columns = evm_decode._column_names(this) %}
