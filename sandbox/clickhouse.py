@@ -77,6 +77,9 @@ class ClickHouse:
         self.run(evm_decode("sql", "functions"))
 
     def close(self) -> None:
+        # chdb 4.0 aborts if it closes with a temporary table, and a dbt unit test leaves one.
+        for [name] in self.rows("SELECT name FROM system.tables WHERE is_temporary"):
+            self.run(f"DROP TEMPORARY TABLE `{name}`")
         self.connection.close()
 
     def run(self, script: str) -> None:
