@@ -1,0 +1,101 @@
+//! The calls inside a call: what a multicall, a Safe or a smart account was asked to do.
+
+mod tuple;
+mod wrappers;
+
+use alloy_primitives::{Address, U256};
+
+use wrappers::{Request, Target};
+
+/// A wrapper at this depth is listed, but not opened.
+const MAX_DEPTH: usize = 32;
+
+/// The most input that one row's calls may hold together.
+const MAX_LISTED_BYTES: usize = 64 << 20;
+
+/// What a call counts for beside its input. Every encoding spends at least a word on it.
+const BYTES_PER_CALL: usize = 32;
+
+/// The most calls that one row may list.
+const MAX_CALLS: usize = 100_000;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Call<'a> {
+    /// The call's position in each wrapper around it, from 0, outermost first.
+    pub path: Vec<u32>,
+    /// The address whose code runs. `None` is the outer address, where that is not known.
+    pub to: Option<Address>,
+    pub value: U256,
+    pub input: &'a [u8],
+}
+
+/// The calls inside `calldata`, depth first. `to` is hex or 20 raw bytes.
+/// A row that is past the limits on size has none, rather than some.
+pub fn calls<'a>(to: &[u8], calldata: &'a [u8]) -> Vec<Call<'a>> {
+    // Each level holds a byte once at most, unless offsets are shared to multiply the output.
+    let bytes_left = calldata.len().saturating_mul(MAX_DEPTH).min(MAX_LISTED_BYTES);
+    let mut walk = Walk { calls: Vec::new(), path: Vec::new(), bytes_left };
+    match walk.open(read_address(to), calldata) {
+        Ok(()) => walk.calls,
+        Err(TooLarge) => Vec::new(),
+    }
+}
+
+fn read_address(text: &[u8]) -> Option<Address> {
+    Address::try_from(text).ok().or_else(|| str::from_utf8(text).ok()?.parse().ok())
+}
+
+struct TooLarge;
+
+struct Walk<'a> {
+    calls: Vec<Call<'a>>,
+    path: Vec<u32>,
+    bytes_left: usize,
+}
+
+impl<'a> Walk<'a> {
+    /// `this` is the contract's `address(this)`, which a delegate call leaves as it was.
+    fn open(&mut self, this: Option<Address>, calldata: &'a [u8]) -> Result<(), TooLarge> {
+        if self.path.len() == MAX_DEPTH {
+            return Ok(());
+        }
+        for (position, request) in (0..).zip(self.requests(calldata)?) {
+            let Request { target, value, input } = request;
+            let (to, value, this) = match target {
+                Target::Itself => (this, U256::ZERO, this),
+                Target::Delegate(code) => (Some(code), U256::ZERO, this),
+                Target::Account(_) if input.is_empty() => continue,
+                Target::Call(to) | Target::Account(to) => (Some(to), value, Some(to)),
+            };
+            if self.calls.len() == MAX_CALLS {
+                return Err(TooLarge);
+            }
+            self.path.push(position);
+            self.calls.push(Call { path: self.path.clone(), to, value, input });
+            self.open(this, input)?;
+            self.path.pop();
+        }
+        Ok(())
+    }
+
+    /// All that a wrapper asks for. One that is malformed asks for nothing.
+    fn requests(&mut self, calldata: &'a [u8]) -> Result<Vec<Request<'a>>, TooLarge> {
+        let mut requests = Vec::new();
+        let mut fits = true;
+        let read = wrappers::read(calldata, &mut |request| {
+            let left = self.bytes_left.checked_sub(BYTES_PER_CALL + request.input.len());
+            fits = left.is_some() && requests.len() < MAX_CALLS;
+            self.bytes_left = left.filter(|_| fits)?;
+            requests.push(request);
+            Some(())
+        });
+        match read {
+            Some(()) => Ok(requests),
+            None if fits => Ok(Vec::new()),
+            None => Err(TooLarge),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;
