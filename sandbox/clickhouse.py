@@ -4,6 +4,7 @@ import json
 import os
 import re
 import subprocess
+import threading
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -68,6 +69,8 @@ class ClickHouse:
 
     def __init__(self, folder: Path, wire: str = "arrow") -> None:
         self.wire = wire
+        # The one connection is shared with the threads of `sandbox.server`.
+        self.lock = threading.RLock()
         self.udfs = folder / "udfs"
         self.address = f"{folder / 'data'}?udf_path={self.udfs}"
         install(self.udfs, wire)
@@ -86,14 +89,19 @@ class ClickHouse:
         for statement in statements(script):
             self.text(statement)
 
+    def result(self, query: str, output_format: str = "TSV") -> Any:
+        with self.lock:
+            try:
+                return self.connection.query(query, output_format)
+            except RuntimeError:
+                # In chdb 3.2 the first result after any failed query is garbage.
+                self.connection.query("SELECT 1", "TSV")
+                raise
+
     def text(self, query: str, output_format: str = "TSV") -> str:
-        try:
-            result = self.connection.query(query, output_format)
-        except RuntimeError:
-            # In chdb 3.2 the first result after any failed query is garbage.
-            self.connection.query("SELECT 1", "TSV")
-            raise
-        return "" if result is None else str(result.bytes().decode(errors="replace"))
+        with self.lock:
+            result = self.result(query, output_format)
+            return "" if result is None else str(result.bytes().decode(errors="replace"))
 
     def rows(self, query: str) -> list[list[Any]]:
         """Integers of any width come back as `int`."""

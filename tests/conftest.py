@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from sandbox.clickhouse import BINARY, ROOT, ClickHouse, evm_decode
+from sandbox.server import Server
 from sandbox.tables import create_raw_tables
 
 databases = itertools.count()
@@ -28,6 +29,13 @@ def ch(engine):
     name = f"test_{next(databases)}"
     engine.run(f"CREATE DATABASE {name}; USE {name}")
     return engine
+
+
+@pytest.fixture(scope="session")
+def url(engine):
+    """The engine's HTTP interface. With no `--database`, a command works in that of `ch`."""
+    with Server(engine).in_thread() as address:
+        yield address
 
 
 @pytest.fixture
