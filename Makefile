@@ -1,5 +1,7 @@
 PYTHON ?= python3
 WIRES ?= arrow native
+DIR ?= .sandbox
+PORT ?= 8123
 
 export DO_NOT_TRACK = 1
 
@@ -7,7 +9,9 @@ export DO_NOT_TRACK = 1
 MAKEFLAGS += --jobs=2
 unexport MAKEFLAGS MFLAGS
 
-.PHONY: demo query test test-rust lint bench fuzz build
+.PHONY: demo query server test test-rust test-package lint bench fuzz build
+.PRECIOUS: .venv/has-% .venv-%/has-test
+.SECONDEXPANSION:
 
 demo: build .venv/has-clickhouse
 	@.venv/bin/python -m examples.demo
@@ -17,20 +21,35 @@ query: export EVM_DECODE_QUERY = $(value SQL)
 query: build .venv/has-clickhouse
 	@printenv EVM_DECODE_QUERY | .venv/bin/python -m examples.demo -
 
-test: lint test-rust $(WIRES:%=test-wire-%)
+server: build .venv/has-clickhouse
+	@.venv/bin/python -m sandbox.server --dir "$(DIR)" --port $(PORT) $(ARGS)
+
+# Only the functions can tell the wires apart, so the slow suites take one wire on each ClickHouse.
+suites = suite-$1-$2-dbt suite-$1-$2-views $(WIRES:%=suite-$1-%-functions)
+
+test: lint test-rust suite-newest-arrow-commands $(call suites,newest,native)
+test-clickhouse-25.8: $(call suites,25.8,arrow)
+test-clickhouse-24.8: $(call suites,24.8,native)
 
 test-rust:
 	cargo test --locked
 
-test-wire-%: build .venv/has-test
-	.venv/bin/python -m pytest -q --wire $*
+# After the Rust tests, as it builds in their folder.
+test-package: test-rust .venv/has-test
+	.ci/check-package
 
-# An older ClickHouse, such as test-clickhouse-24.8. The commands' tests do not involve it.
-test-clickhouse-%: build
-	test -d .venv-$* || $(PYTHON) -m venv .venv-$*
-	.venv-$*/bin/pip install -q -r requirements/clickhouse-$*.txt -r requirements/test.txt
-	for wire in $(WIRES); do \
-		.venv-$*/bin/python -m pytest -q --wire $$wire --ignore tests/commands || exit; done
+dbt_tests = tests/dbt_package
+views_tests = tests/views tests/test_docs.py
+functions_tests = tests/functions
+commands_tests = tests $(addprefix --ignore=,$(dbt_tests) $(views_tests) $(functions_tests))
+
+# suite-CLICKHOUSE-WIRE-TESTS, such as suite-24.8-arrow-views.
+part = $(word $1,$(subst -, ,$*))
+venv = $(subst -newest,,.venv-$(call part,1))
+suite-%: build $$(venv)/has-test
+	$(venv)/bin/python -m pytest -q --wire $(call part,2) $($(call part,3)_tests)
+
+suite-newest-arrow-commands: .anvil/installed
 
 lint: .venv/has-test
 	cargo fmt --check
@@ -55,4 +74,14 @@ build:
 .venv/has-%: requirements/%.txt
 	test -d .venv || $(PYTHON) -m venv .venv
 	.venv/bin/pip install -q -r $<
+	@touch $@
+
+.venv-%/has-test: requirements/clickhouse-%.txt requirements/test.txt
+	test -d $(@D) || $(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install -q $(^:%=-r %)
+	@touch $@
+
+# A real Ethereum node, for the tests of `scan`.
+.anvil/installed:
+	npm install --prefix .anvil --no-audit --no-fund @foundry-rs/anvil@1.7.1
 	@touch $@
