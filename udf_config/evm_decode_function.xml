@@ -6,7 +6,8 @@
     Decoding is bound by the CPU, so 64 fill a large server; further threads wait their turn.
   max_command_execution_time: how long a thread may wait for a free process.
   command_read_timeout, command_write_timeout: a block takes milliseconds. These only end a stuck
-    process, so they leave room for a loaded server and for the largest rows.
+    process, so they leave room for a loaded server and for the largest rows. On Arrow, a query
+    that reaches its memory limit waits out the read timeout, so there it is shorter.
   stderr_reaction: the program writes to stderr only when it gives up, and the query shows why.
 -->
 <functions>
@@ -22,7 +23,7 @@
         <deterministic>true</deterministic>
         <pool_size>64</pool_size>
         <max_command_execution_time>120</max_command_execution_time>
-        <command_read_timeout>120000</command_read_timeout>
+        <command_read_timeout>30000</command_read_timeout>
         <command_write_timeout>120000</command_write_timeout>
         <stderr_reaction>throw</stderr_reaction>
     </function>
@@ -37,7 +38,7 @@
         <deterministic>true</deterministic>
         <pool_size>64</pool_size>
         <max_command_execution_time>120</max_command_execution_time>
-        <command_read_timeout>120000</command_read_timeout>
+        <command_read_timeout>30000</command_read_timeout>
         <command_write_timeout>120000</command_write_timeout>
         <stderr_reaction>throw</stderr_reaction>
     </function>
@@ -53,7 +54,7 @@
         <deterministic>true</deterministic>
         <pool_size>64</pool_size>
         <max_command_execution_time>120</max_command_execution_time>
-        <command_read_timeout>120000</command_read_timeout>
+        <command_read_timeout>30000</command_read_timeout>
         <command_write_timeout>120000</command_write_timeout>
         <stderr_reaction>throw</stderr_reaction>
     </function>
@@ -68,7 +69,22 @@
         <deterministic>true</deterministic>
         <pool_size>64</pool_size>
         <max_command_execution_time>120</max_command_execution_time>
-        <command_read_timeout>120000</command_read_timeout>
+        <command_read_timeout>30000</command_read_timeout>
+        <command_write_timeout>120000</command_write_timeout>
+        <stderr_reaction>throw</stderr_reaction>
+    </function>
+    <function>
+        <name>_evm_decode_params</name>
+        <type>executable_pool</type>
+        <command>evm-decode serve evm_decode_params</command>
+        <format>ArrowStream</format>
+        <argument><name>data</name><type>Nullable(String)</type></argument>
+        <argument><name>types</name><type>Nullable(String)</type></argument>
+        <return_type>Map(String, String)</return_type>
+        <deterministic>true</deterministic>
+        <pool_size>64</pool_size>
+        <max_command_execution_time>120</max_command_execution_time>
+        <command_read_timeout>30000</command_read_timeout>
         <command_write_timeout>120000</command_write_timeout>
         <stderr_reaction>throw</stderr_reaction>
     </function>
@@ -84,7 +100,7 @@
         <deterministic>true</deterministic>
         <pool_size>64</pool_size>
         <max_command_execution_time>120</max_command_execution_time>
-        <command_read_timeout>120000</command_read_timeout>
+        <command_read_timeout>30000</command_read_timeout>
         <command_write_timeout>120000</command_write_timeout>
         <stderr_reaction>throw</stderr_reaction>
     </function>
@@ -99,7 +115,7 @@
         <deterministic>true</deterministic>
         <pool_size>64</pool_size>
         <max_command_execution_time>120</max_command_execution_time>
-        <command_read_timeout>120000</command_read_timeout>
+        <command_read_timeout>30000</command_read_timeout>
         <command_write_timeout>120000</command_write_timeout>
         <stderr_reaction>throw</stderr_reaction>
     </function>
@@ -115,7 +131,7 @@
         <deterministic>true</deterministic>
         <pool_size>64</pool_size>
         <max_command_execution_time>120</max_command_execution_time>
-        <command_read_timeout>120000</command_read_timeout>
+        <command_read_timeout>30000</command_read_timeout>
         <command_write_timeout>120000</command_write_timeout>
         <stderr_reaction>throw</stderr_reaction>
     </function>
@@ -130,7 +146,22 @@
         <deterministic>true</deterministic>
         <pool_size>64</pool_size>
         <max_command_execution_time>120</max_command_execution_time>
-        <command_read_timeout>120000</command_read_timeout>
+        <command_read_timeout>30000</command_read_timeout>
+        <command_write_timeout>120000</command_write_timeout>
+        <stderr_reaction>throw</stderr_reaction>
+    </function>
+    <function>
+        <name>_evm_inspect_params</name>
+        <type>executable_pool</type>
+        <command>evm-decode serve evm_inspect_params</command>
+        <format>ArrowStream</format>
+        <argument><name>data</name><type>Nullable(String)</type></argument>
+        <argument><name>types</name><type>Nullable(String)</type></argument>
+        <return_type>Tuple(name String, signature String, params Map(String, String), warnings Array(String), error String)</return_type>
+        <deterministic>true</deterministic>
+        <pool_size>64</pool_size>
+        <max_command_execution_time>120</max_command_execution_time>
+        <command_read_timeout>30000</command_read_timeout>
         <command_write_timeout>120000</command_write_timeout>
         <stderr_reaction>throw</stderr_reaction>
     </function>
@@ -145,7 +176,7 @@
         <deterministic>true</deterministic>
         <pool_size>64</pool_size>
         <max_command_execution_time>120</max_command_execution_time>
-        <command_read_timeout>120000</command_read_timeout>
+        <command_read_timeout>30000</command_read_timeout>
         <command_write_timeout>120000</command_write_timeout>
         <stderr_reaction>throw</stderr_reaction>
     </function>
@@ -160,7 +191,21 @@
         <deterministic>true</deterministic>
         <pool_size>64</pool_size>
         <max_command_execution_time>120</max_command_execution_time>
-        <command_read_timeout>120000</command_read_timeout>
+        <command_read_timeout>30000</command_read_timeout>
+        <command_write_timeout>120000</command_write_timeout>
+        <stderr_reaction>throw</stderr_reaction>
+    </function>
+    <function>
+        <name>_evm_version</name>
+        <type>executable_pool</type>
+        <command>evm-decode serve evm_version</command>
+        <format>ArrowStream</format>
+        <argument><name>unused</name><type>String</type></argument>
+        <return_type>Map(String, String)</return_type>
+        <deterministic>true</deterministic>
+        <pool_size>64</pool_size>
+        <max_command_execution_time>120</max_command_execution_time>
+        <command_read_timeout>30000</command_read_timeout>
         <command_write_timeout>120000</command_write_timeout>
         <stderr_reaction>throw</stderr_reaction>
     </function>

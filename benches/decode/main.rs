@@ -49,14 +49,14 @@ fn workload(criterion: &mut Criterion, name: &str, logs: &[Log], rows: &[Row]) {
     });
     // Ten blocks for each start, whose cache is cold.
     group.throughput(Throughput::Elements(10 * logs.len() as u64));
+    let function = Function::named("evm_decode_log").unwrap();
     let arrow = arrow_stream(arrow_columns(logs), None);
     for (name, wire, block) in
         [("serve_arrow", Wire::Arrow, arrow), ("serve_native", Wire::Native, native_block(logs))]
     {
         let input = block.repeat(10);
         group.bench_function(name, |bench| {
-            bench
-                .iter(|| serve(Function::EvmDecodeLog, wire, &input[..], std::io::sink()).unwrap());
+            bench.iter(|| serve(function, wire, &input[..], std::io::sink()).unwrap());
         });
     }
 }

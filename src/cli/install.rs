@@ -8,9 +8,7 @@ use anyhow::{Context, Result};
 use rustix::fs::Mode;
 
 use crate::staged::{Staged, folder_of};
-use crate::udf::Wire;
-
-const CONFIG: &str = include_str!("../../udf_config/evm_decode_function.xml");
+use crate::udf::{Wire, config_xml};
 
 const NEXT_STEPS: &str = "\
 Next, load the functions (running queries finish on the old version):
@@ -37,7 +35,7 @@ pub fn run(args: &Args) -> Result<()> {
     rustix::process::umask(Mode::from_raw_mode(0o022));
     let program = env::current_exe().and_then(fs::read).context("cannot read this program")?;
     let staged = stage(&binary, &program, 0o755)
-        .and_then(|binary| Ok([binary, stage(&config, config_for(args.wire).as_bytes(), 0o644)?]))
+        .and_then(|binary| Ok([binary, stage(&config, config_xml(args.wire).as_bytes(), 0o644)?]))
         .map_err(explain)?;
     // A rename leaves running processes their old file. The binary goes first, as the server
     // may load the configuration at any moment.
@@ -60,13 +58,4 @@ fn explain(error: anyhow::Error) -> anyhow::Error {
         _ => "",
     };
     anyhow::anyhow!("{error:#}. Nothing was changed{advice}")
-}
-
-fn config_for(wire: Wire) -> String {
-    match wire {
-        Wire::Arrow => CONFIG.into(),
-        Wire::Native => CONFIG
-            .replace("<format>ArrowStream<", "<format>Native<")
-            .replace("</command>", " --wire native</command>"),
-    }
 }

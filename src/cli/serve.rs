@@ -3,16 +3,37 @@
 use std::io::IsTerminal;
 
 use anyhow::{Result, ensure};
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 
-use crate::udf::{self, Function, Wire};
+use crate::udf::{self, FUNCTIONS, Function, Wire};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// The function to serve
-    function: Function,
+    #[arg(value_parser = function_parser())]
+    function: &'static Function,
     /// The format on standard input and output
     #[arg(long, default_value = "arrow")]
     wire: Wire,
+}
+
+fn function_parser() -> impl TypedValueParser<Value = &'static Function> {
+    let value = |function: &Function| PossibleValue::new(function.name).hide(!function.is_public());
+    PossibleValuesParser::new(FUNCTIONS.iter().map(value))
+        .map(|name| Function::named(&name).expect("one of the possible values"))
+}
+
+impl clap::ValueEnum for Wire {
+    fn value_variants<'a>() -> &'a [Self] {
+        &Self::ALL
+    }
+
+    fn to_possible_value(&self) -> Option<PossibleValue> {
+        Some(PossibleValue::new(self.name()).help(match self {
+            Self::Arrow => "ArrowStream",
+            Self::Native => "ClickHouse's own format, which is faster",
+        }))
+    }
 }
 
 pub fn run(args: &Args) -> Result<()> {

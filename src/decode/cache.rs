@@ -6,13 +6,13 @@ use super::layout::ALLOCATION_OVERHEAD;
 
 const GUESS_BITS: u32 = 12;
 
-pub(super) trait Weigh {
+pub trait Weigh {
     fn heap_bytes(&self) -> usize;
 }
 
 /// Keyed on the whole text. When full it evicts at random: with more ABIs in turn than fit,
 /// that keeps most look-ups as hits, where evicting the oldest would make every one a miss.
-pub(super) struct Cache<T> {
+pub struct Cache<T> {
     entries: IndexMap<Box<[u8]>, T, foldhash::fast::RandomState>,
     /// For each `guess`, the entry that it last stood for.
     recent: Box<[u32; 1 << GUESS_BITS]>,

@@ -119,6 +119,14 @@ impl Texts {
     }
 }
 
+impl<T: AsRef<[u8]>> FromIterator<T> for Texts {
+    fn from_iter<I: IntoIterator<Item = T>>(strings: I) -> Self {
+        let mut texts = Self::default();
+        strings.into_iter().for_each(|string| texts.push(string.as_ref()));
+        texts
+    }
+}
+
 impl std::fmt::Write for Texts {
     fn write_str(&mut self, text: &str) -> std::fmt::Result {
         self.write(text.as_bytes());
@@ -139,8 +147,7 @@ pub(super) struct Keys {
 
 impl Keys {
     pub fn new(keys: &[String]) -> Self {
-        let mut texts = Texts::default();
-        keys.iter().for_each(|key| texts.push(key.as_bytes()));
+        let texts = Texts::from_iter(keys);
         let bytes = std::array::from_fn(|at| texts.bytes().get(at).copied().unwrap_or(0));
         let ends = std::array::from_fn(|at| texts.offsets.get(at + 1).copied().unwrap_or(0));
         Self { texts, bytes, ends }
@@ -155,6 +162,11 @@ pub struct Params {
 }
 
 impl Params {
+    pub fn push(&mut self, key: &[u8], value: &[u8]) {
+        self.keys.push(key);
+        self.values.push(value);
+    }
+
     pub fn truncate(&mut self, count: usize) {
         self.keys.truncate(count);
         self.values.truncate(count);

@@ -1,11 +1,11 @@
 //! An ABI compiled for one kind of entry, and the rules that pick the entry for a row.
 
-use super::Params;
 use super::cache::Weigh;
 use super::layout::{ALLOCATION_OVERHEAD, Layout};
 use super::outcome::{Decoded, Failure, Input, Outcome, Warnings};
 use super::scalar::Word;
 use super::walk::{Row, write_values};
+use super::{Params, type_list};
 use crate::abi::{Abi, Entry, Kind, Problem};
 
 /// The reverts that the compiler itself raises.
@@ -32,7 +32,18 @@ pub(super) struct Compiled {
 
 impl Compiled {
     pub fn new(text: &[u8], kind: Kind) -> Self {
-        let abi = Abi::parse(text);
+        Self::of_kind(&Abi::parse(text), kind)
+    }
+
+    pub fn from_type_list(text: &[u8]) -> Self {
+        let mut compiled = Self::of_kind(&type_list::as_abi(text), Kind::Function);
+        for plan in &mut compiled.plans {
+            plan.signature = plan.signature[std::mem::take(&mut plan.name_len)..].into();
+        }
+        compiled
+    }
+
+    fn of_kind(abi: &Abi, kind: Kind) -> Self {
         let built_in = (kind == Kind::Error).then(|| Abi::parse(BUILT_IN_ERRORS.as_bytes()));
         let entries = built_in.iter().flat_map(|abi| &abi.entries).chain(abi.of_kind(kind));
         let (anonymous, named): (Vec<_>, Vec<_>) = entries.partition(|entry| entry.anonymous);
@@ -57,6 +68,16 @@ impl Compiled {
         Err(self.problem.as_deref().map_or(Failure::NoAbi, Failure::BadAbi))
     }
 
+    /// The plan of a list of types, of which no part may be left out.
+    pub fn sole_plan(&self) -> Result<&Plan, Failure<'_>> {
+        match (&*self.plans, self.problem.as_deref()) {
+            (_, Some(problem)) => Err(Failure::BadAbi(problem)),
+            ([], _) => Err(Failure::NoAbi),
+            ([plan], _) if plan.outputs.is_none() => Ok(plan),
+            _ => Err(Failure::NotATypeList),
+        }
+    }
+
     #[inline(always)]
     pub fn log<'a>(&'a self, topics: &'a [Word], data: &[u8], out: &mut Params) -> Outcome<'a> {
         if let Some((topic0, indexed)) = topics.split_first()
@@ -76,7 +97,8 @@ impl Compiled {
         };
         let named = self.with_prefix(topic0).filter(|plan| plan.hash == *topic0);
         let fitting = named.clone().filter(|plan| plan.indexed == indexed.len());
-        if let Some(best) = best(fitting, Row::new(indexed, data, 32), out) {
+        let row = Row::new(indexed, data, 32);
+        if let Some(best) = best(fitting, out, |plan, out| plan.attempt(row, out)) {
             return best.map(|(plan, warnings)| plan.decoded(warnings));
         }
         match named.min_by_key(|plan| plan.indexed.abs_diff(indexed.len())) {
@@ -99,7 +121,20 @@ impl Compiled {
         if let Some(plan) = self.only_plan(key(selector, 0)) {
             return Ok((plan, plan.write(&plan.inputs, row, out)?));
         }
-        best(self.with_prefix(selector), row, out).unwrap_or_else(|| Err(self.unknown(selector)))
+        best(self.with_prefix(selector), out, |plan, out| plan.attempt(row, out))
+            .unwrap_or_else(|| Err(self.unknown(selector)))
+    }
+
+    /// With no arguments to tell rival functions apart, the return data does.
+    pub fn output_by_selector<'a>(
+        &'a self,
+        selector: &'a [u8; 4],
+        data: Result<&[u8], Failure<'a>>,
+        out: &mut Params,
+    ) -> Outcome<'a> {
+        best(self.with_prefix(selector), out, |plan, out| plan.output(data?, out))
+            .unwrap_or_else(|| Err(self.unknown(selector)))
+            .map(|(plan, warnings)| plan.decoded(warnings))
     }
 
     /// Nothing names an anonymous event, so one is used only if it alone fits exactly.
@@ -151,17 +186,17 @@ type Picked<'a> = Result<(&'a Plan, Warnings), Failure<'a>>;
 /// The first plan that decodes cleanly, else the first that decodes, else the first one's error.
 fn best<'a>(
     mut plans: impl Iterator<Item = &'a Plan>,
-    row: Row,
     out: &mut Params,
+    attempt: impl Fn(&'a Plan, &mut Params) -> Picked<'a>,
 ) -> Option<Picked<'a>> {
     let start = out.keys.count();
     let is_clean = |picked: &Picked| matches!(picked, Ok((_, w)) if *w == Warnings::default());
-    let mut best = plans.next()?.attempt(row, out);
+    let mut best = attempt(plans.next()?, out);
     let mut best_is_written = true;
     while !is_clean(&best) {
         let Some(plan) = plans.next() else { break };
         out.truncate(start);
-        let next = plan.attempt(row, out);
+        let next = attempt(plan, out);
         best_is_written = is_clean(&next) || (best.is_err() && next.is_ok());
         if best_is_written {
             best = next;
@@ -169,7 +204,7 @@ fn best<'a>(
     }
     if !best_is_written {
         out.truncate(start);
-        best = best.and_then(|(plan, _)| plan.attempt(row, out));
+        best = best.and_then(|(plan, _)| attempt(plan, out));
     }
     Some(best)
 }
@@ -202,12 +237,16 @@ impl Plan {
         Decoded { signature: &self.signature, name_len: self.name_len, warnings }
     }
 
-    pub fn output(&self, data: &[u8], out: &mut Params) -> Outcome<'_> {
+    pub fn output(&self, data: &[u8], out: &mut Params) -> Picked<'_> {
         let warnings = match &self.outputs {
             Some(layout) => self.write(layout, Row::new(&[], data, 0), out)?,
             None => Warnings { trailing_bytes: !data.is_empty(), ..Warnings::default() },
         };
-        Ok(self.decoded(warnings))
+        Ok((self, warnings))
+    }
+
+    pub fn params(&self, data: &[u8], out: &mut Params) -> Outcome<'_> {
+        self.attempt(Row::new(&[], data, 0), out).map(|(_, warnings)| self.decoded(warnings))
     }
 
     /// Appends a whole row, or nothing.

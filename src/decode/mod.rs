@@ -4,7 +4,6 @@ mod cache;
 mod column;
 mod compiled;
 mod decimal;
-mod excerpt;
 mod flat;
 mod hex;
 mod input;
@@ -12,21 +11,22 @@ mod layout;
 mod outcome;
 mod scalar;
 mod string;
+mod type_list;
 mod walk;
 
+pub use crate::udf::Excerpts;
+pub use cache::{Cache, Weigh};
 pub use column::{Params, Texts};
-pub use excerpt::{Excerpts, Indexer};
 pub use outcome::Outcome;
 
 use crate::abi::{Kind, MAX_ABI_BYTES};
-use cache::Cache;
 use compiled::Compiled;
 use input::{read_calldata, read_data, read_topics};
 use outcome::{Failure, Input};
 use scalar::Word;
 
 /// The bound on one cache. A process serves one function, and so fills only one.
-const CACHE_BYTES: usize = 64 << 20;
+pub const CACHE_BYTES: usize = 64 << 20;
 
 /// Decodes rows. Each method appends all of a row's parameters to `out`, or none.
 /// NULL arguments are passed as empty ones.
@@ -34,6 +34,7 @@ pub struct Decoder {
     events: Cache<Compiled>,
     functions: Cache<Compiled>,
     errors: Cache<Compiled>,
+    type_lists: Cache<Compiled>,
     topics: Vec<Word>,
     calldata: Vec<u8>,
     data: Vec<u8>,
@@ -41,9 +42,9 @@ pub struct Decoder {
 
 impl Default for Decoder {
     fn default() -> Self {
-        let [events, functions, errors] = [CACHE_BYTES; 3].map(Cache::new);
+        let [events, functions, errors, type_lists] = [CACHE_BYTES; 4].map(Cache::new);
         let (topics, calldata, data) = Default::default();
-        Self { events, functions, errors, topics, calldata, data }
+        Self { events, functions, errors, type_lists, topics, calldata, data }
     }
 }
 
@@ -81,10 +82,26 @@ impl Decoder {
         let abi = compiled(&mut self.functions, abi, Kind::Function)?;
         abi.check()?;
         let (calldata, form) = read_calldata(input, Input::Calldata, &mut self.calldata)?;
+        if let Ok(selector) = calldata.try_into() {
+            let data = read_data(output, form, Input::ReturnData, &mut self.data);
+            return abi.output_by_selector(selector, data, out);
+        }
         let start = out.keys.count();
         let (plan, _) = abi.call(calldata, Input::Calldata, out)?;
         out.truncate(start);
-        plan.output(read_data(output, form, Input::ReturnData, &mut self.data)?, out)
+        let data = read_data(output, form, Input::ReturnData, &mut self.data)?;
+        plan.output(data, out).map(|(plan, warnings)| plan.decoded(warnings))
+    }
+
+    /// Bytes without a selector, as Solidity's `abi.decode` reads them.
+    pub fn params(&mut self, data: &[u8], types: &[u8], out: &mut Params) -> Outcome<'_> {
+        if types.len() > MAX_ABI_BYTES {
+            return Err(Failure::AbiTooLong);
+        }
+        let types = self.type_lists.get_or_make(types, || Compiled::from_type_list(types));
+        let plan = types.sole_plan()?;
+        let (data, _) = read_calldata(data, Input::Data, &mut self.data)?;
+        plan.params(data, out)
     }
 
     /// The ABI's own faults matter only if the revert is not a built-in one.

@@ -62,6 +62,7 @@ pub enum Input {
 pub enum Failure<'a> {
     NoAbi,
     BadAbi(&'a Problem),
+    NotATypeList,
     AbiTooLong,
     InputTooLong(Input),
     NotHex { input: Input, at: usize },
@@ -85,7 +86,7 @@ impl Failure<'_> {
                 "limit_exceeded"
             }
             Self::NoAbi => "no_abi",
-            Self::BadAbi(_) => "bad_abi",
+            Self::BadAbi(_) | Self::NotATypeList => "bad_abi",
             Self::NotHex { .. }
             | Self::OddDigits { .. }
             | Self::TopicLength { .. }
@@ -108,6 +109,7 @@ impl fmt::Display for Failure<'_> {
         match *self {
             Self::NoAbi => f.write_str("the ABI is NULL or empty"),
             Self::BadAbi(problem) => write!(f, "the ABI cannot be read: {problem}"),
+            Self::NotATypeList => f.write_str("the types are not one list"),
             Self::AbiTooLong => f.write_str("the ABI cannot be read: it is over 16 MiB"),
             Self::InputTooLong(input) => write!(f, "{input} is over 16 MiB"),
             Self::NotHex { input, at } => {

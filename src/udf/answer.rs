@@ -2,6 +2,8 @@
 
 use std::fmt::Write;
 
+pub use super::Returns as Shape;
+use super::Returns;
 use crate::decode::{Outcome, Params, Texts};
 
 /// A batch goes out at this size: it is still in the processor's cache, ClickHouse reads it while
@@ -19,18 +21,8 @@ pub enum Values<'a> {
     Tuples(Vec<(&'static str, Values<'a>)>),
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Shape {
-    /// `params`.
-    Map,
-    /// The values of `params`.
-    Array,
-    /// Everything.
-    Inspection,
-}
-
 pub struct Answer {
-    shape: Shape,
+    pub returns: Returns,
     pub params: Params,
     param_offsets: Vec<i32>,
     names: Texts,
@@ -41,10 +33,19 @@ pub struct Answer {
 }
 
 impl Answer {
-    pub fn new(shape: Shape) -> Self {
+    pub fn new(returns: Returns) -> Self {
         let (params, names, signatures, warnings, errors) = Default::default();
         let (param_offsets, warning_offsets) = (vec![0], vec![0]);
-        Self { shape, params, param_offsets, names, signatures, warnings, warning_offsets, errors }
+        Self {
+            returns,
+            params,
+            param_offsets,
+            names,
+            signatures,
+            warnings,
+            warning_offsets,
+            errors,
+        }
     }
 
     pub fn rows(&self) -> usize {
@@ -60,7 +61,7 @@ impl Answer {
     #[inline]
     pub fn end_decoded_row(&mut self, outcome: Outcome) {
         self.end_row();
-        if self.shape != Shape::Inspection {
+        if self.returns != Returns::Inspection {
             return;
         }
         match outcome {
@@ -90,10 +91,10 @@ impl Answer {
 
     pub fn values(&self) -> Values<'_> {
         let params = Values::Maps(&self.param_offsets, &self.params);
-        match self.shape {
-            Shape::Map => params,
-            Shape::Array => Values::Arrays(&self.param_offsets, &self.params.values),
-            Shape::Inspection => Values::Tuples(vec![
+        match self.returns {
+            Returns::Map => params,
+            Returns::Array => Values::Arrays(&self.param_offsets, &self.params.values),
+            Returns::Inspection => Values::Tuples(vec![
                 ("name", Values::Strings(&self.names)),
                 ("signature", Values::Strings(&self.signatures)),
                 ("params", params),
@@ -105,7 +106,7 @@ impl Answer {
 
     pub fn clear(&mut self) {
         if self.byte_len().max(self.params.values.heap_bytes()) > MAX_KEPT_BYTES {
-            *self = Self::new(self.shape);
+            *self = Self::new(self.returns);
         }
         self.params.truncate(0);
         for texts in [&mut self.names, &mut self.signatures, &mut self.warnings, &mut self.errors] {

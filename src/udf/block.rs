@@ -3,18 +3,18 @@
 use std::ops::Range;
 
 /// An input buffer that grew past this for one block is given back afterwards.
-pub(super) const MAX_KEPT_BYTES: usize = 96 << 20;
+pub const MAX_KEPT_BYTES: usize = 96 << 20;
 
 pub struct Block<'a> {
     pub rows: usize,
     /// ClickHouse reads the answer as a new stream, which starts with a schema if the wire has one.
     pub begins_stream: bool,
-    pub(super) columns: Vec<Column<'a>>,
+    pub columns: Vec<Column<'a>>,
 }
 
 /// Where a column's strings lie. A NULL is an empty range.
 #[derive(Default)]
-pub(super) struct Cells {
+pub struct Cells {
     pub strings: Vec<Range<usize>>,
     /// For a column of arrays: each row's part of `strings`.
     pub lists: Vec<Range<usize>>,
@@ -30,7 +30,7 @@ impl Cells {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Column<'a> {
+pub struct Column<'a> {
     pub bytes: &'a [u8],
     pub cells: &'a Cells,
 }

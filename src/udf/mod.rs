@@ -3,8 +3,12 @@
 pub mod answer;
 mod arrow;
 pub mod block;
-mod function;
+mod config;
+mod excerpt;
 mod native;
+mod table;
+mod worker;
+mod wrappers;
 
 use std::fs::File;
 use std::io::{self, Read, Write};
@@ -14,19 +18,23 @@ use anyhow::Result;
 
 use answer::Values;
 use block::Block;
-pub use function::Function;
-use function::Worker;
+pub use config::config_xml;
+pub use excerpt::Excerpts;
+pub use table::{Argument, FUNCTIONS, Function, Holds, Returns};
+pub use worker::Worker;
+pub use wrappers::sql_functions;
+
+/// What `_evm_version` and `_evm_sql_version` report.
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// Four times the default. Linux gives a user 64 MiB of pipes in all and then only tiny ones,
 /// so a larger size would slow down a server with a full pool.
 const PIPE_BYTES: usize = 256 << 10;
 
 /// The format on the pipes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Wire {
-    /// ArrowStream
     Arrow,
-    /// ClickHouse's own format, which is faster
     Native,
 }
 
@@ -41,6 +49,26 @@ pub trait BatchWriter {
 }
 
 impl Wire {
+    pub const ALL: [Self; 2] = [Self::Arrow, Self::Native];
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|wire| wire.name() == name)
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Arrow => "arrow",
+            Self::Native => "native",
+        }
+    }
+
+    pub fn clickhouse_format(self) -> &'static str {
+        match self {
+            Self::Arrow => "ArrowStream",
+            Self::Native => "Native",
+        }
+    }
+
     pub fn reader<'a>(self, input: impl Read + 'a) -> Box<dyn BlockReader + 'a> {
         match self {
             Self::Arrow => Box::new(arrow::Reader::new(input)),
@@ -58,16 +86,16 @@ impl Wire {
 
 /// Answers blocks until the input ends.
 pub fn serve(
-    function: Function,
+    function: &'static Function,
     wire: Wire,
     input: impl Read,
     mut output: impl Write,
 ) -> Result<()> {
     let (mut reader, mut writer) = (wire.reader(input), wire.writer());
-    let mut worker = Worker::new(function);
+    let mut worker = Worker::new(wire);
     while let Some(block) = reader.next_block()? {
         let mut first = block.begins_stream;
-        worker.answer(&block, |values| {
+        worker.answer(function, &block, |values| {
             writer.write(values, std::mem::take(&mut first), &mut output)
         })?;
         output.flush()?;

@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 from xml.etree import ElementTree
 
-from sandbox.clickhouse import BINARY
+from sandbox.clickhouse import BINARY, ROOT
 
 INSTALL = ["install", "--config-dir", "etc/clickhouse", "--scripts-dir", "scripts"]
 
@@ -33,6 +33,14 @@ def test_installs_for_a_server_that_is_another_user(cli, tmp_path):
         assert function.findtext("format") == "Native"
         served = cli(*function.findtext("command").split()[1:], stdin=subprocess.DEVNULL)
         assert (served.returncode, served.stdout, served.stderr) == (0, "", "")
+
+
+def test_the_config_in_the_repository_is_what_install_writes(cli, tmp_path):
+    """To renew it: evm-decode install --config-dir udf_config --scripts-dir target"""
+    cli(*INSTALL)
+    name = "evm_decode_function.xml"
+    written = (tmp_path / "etc/clickhouse" / name).read_text()
+    assert (ROOT / "udf_config" / name).read_text() == written
 
 
 def test_a_disk_that_fills_up_leaves_the_old_install(cli, tmp_path):

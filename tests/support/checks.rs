@@ -107,7 +107,7 @@ pub fn check_abi(text: &[u8], data: &[u8]) {
 
 /// Any stream is answered or refused.
 pub fn check_stream(wire: Wire, stream: &[u8]) -> bool {
-    let served = [Function::EvmInspectLog, Function::EvmDecodeCall]
-        .map(|function| serve(function, wire, stream, std::io::sink()).is_ok());
+    let served = ["evm_inspect_log", "evm_decode_call"]
+        .map(|name| serve(Function::named(name).unwrap(), wire, stream, std::io::sink()).is_ok());
     served.contains(&true)
 }

@@ -11,7 +11,7 @@ use crate::udf::block::{Block, Cells, Column, MAX_KEPT_BYTES};
 const READ_BYTES: usize = 256 << 10;
 
 /// Waiting for a count that was read from junk would be a hang, so the header's are bounded.
-const MAX_COLUMNS: usize = 3;
+const MAX_COLUMNS: usize = 16;
 const MAX_NAME_BYTES: usize = 255;
 
 /// Precedes each block when the query came over HTTP with `client_protocol_version`, as

@@ -6,9 +6,8 @@
 use alloy_primitives::hex;
 use indexmap::IndexMap;
 
-use super::cache::{Cache, Weigh};
-use super::{CACHE_BYTES, Texts};
 use crate::abi::{Abi, Kind};
+use crate::decode::{CACHE_BYTES, Cache, Texts, Weigh};
 
 /// An entry that matches no row, to tell "no such entry" from "no ABI".
 const PLACEHOLDER: &str = r#""fallback()""#;
@@ -18,6 +17,9 @@ const BUCKETS_PER_SELECTOR: usize = 16;
 
 /// The bound on what an index spends on repeating the entries that every bucket needs.
 const MAX_REPEATED_BYTES: usize = 1 << 20;
+
+/// An ABI this short, such as a standard's name, is cheaper to send whole than any excerpt of it.
+const SHORT_ABI_BYTES: usize = 32;
 
 /// The entries of one kind, as JSON values.
 pub struct Excerpts {
@@ -75,9 +77,7 @@ impl Excerpts {
                 buckets[bucket].extend(list.iter().map(String::as_str));
             }
         }
-        let mut index = Texts::default();
-        buckets.into_iter().for_each(|entries| index.push(self.with_fallback(entries).as_bytes()));
-        index
+        buckets.into_iter().map(|entries| self.with_fallback(entries)).collect()
     }
 
     fn with_fallback<'a>(&'a self, mut entries: Vec<&'a str>) -> String {
@@ -91,7 +91,7 @@ impl Excerpts {
 }
 
 /// Four bytes after any `0x`, with letter case folded. `_evm_bucket_key` in
-/// `sql/functions.sql` is the same function, and stored views hold a copy: it cannot change.
+/// `wrappers.rs` is the same function, and stored views hold a copy: it cannot change.
 fn bucket_key(text: &[u8]) -> u32 {
     let start = folded_start(text);
     (if seems_prefixed(start) { start >> 16 } else { start }) as u32
@@ -119,7 +119,10 @@ impl Default for Indexer {
 impl Indexer {
     pub fn index(&mut self, abi: &[u8], kind: Kind) -> &Texts {
         let key = [&[kind as u8], abi].concat();
-        self.cache.get_or_make(&key, || Excerpts::new(abi, kind).index())
+        self.cache.get_or_make(&key, || match abi.len() {
+            ..=SHORT_ABI_BYTES => Texts::from_iter([abi]),
+            _ => Excerpts::new(abi, kind).index(),
+        })
     }
 }
 

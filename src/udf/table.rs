@@ -1,0 +1,137 @@
+//! The one list of executable functions. The XML, the SQL wrappers and `serve` all come from it.
+
+use crate::abi::Kind;
+
+/// A function that ClickHouse runs as a pool of our processes.
+#[derive(Debug)]
+pub struct Function {
+    /// The argument of `serve`. Stored views call the executable for ever, so neither the name
+    /// nor the arguments of a released function can change.
+    pub name: &'static str,
+    pub arguments: &'static [Argument],
+    pub returns: Returns,
+    pub(super) job: Job,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Argument {
+    pub name: &'static str,
+    pub holds: Holds,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Holds {
+    Topics,
+    /// Hex, raw bytes or a list of types.
+    Text,
+    /// An ABI, whose entries of this kind are picked by the function's first argument.
+    Abi(Kind),
+    /// A word that our own SQL passes.
+    Keyword,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Returns {
+    Map,
+    Array,
+    /// The map, with the entry's name and signature, the warnings and the error.
+    Inspection,
+}
+
+/// What a worker does with each row.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Job {
+    Log,
+    Call,
+    Output,
+    Revert,
+    Params,
+    AbiIndex,
+    AbiExcerpts,
+    Version,
+}
+
+const fn argument(name: &'static str, holds: Holds) -> Argument {
+    Argument { name, holds }
+}
+
+const fn abi(kind: Kind) -> Argument {
+    argument("abi_json", Holds::Abi(kind))
+}
+
+const DATA: Argument = argument("data", Holds::Text);
+const INPUT: Argument = argument("input", Holds::Text);
+
+const LOG: &[Argument] = &[argument("topics", Holds::Topics), DATA, abi(Kind::Event)];
+const CALL: &[Argument] = &[INPUT, abi(Kind::Function)];
+const OUTPUT: &[Argument] = &[INPUT, argument("output", Holds::Text), abi(Kind::Function)];
+const REVERT: &[Argument] = &[DATA, abi(Kind::Error)];
+const PARAMS: &[Argument] = &[DATA, argument("types", Holds::Text)];
+const WHOLE_ABI: &[Argument] =
+    &[argument("kind", Holds::Keyword), argument("abi_json", Holds::Text)];
+/// ClickHouse sends no rows to a function without arguments.
+const UNUSED: &[Argument] = &[argument("unused", Holds::Keyword)];
+
+pub static FUNCTIONS: &[Function] = &[
+    Function::new("evm_decode_log", LOG, Returns::Map, Job::Log),
+    Function::new("evm_decode_call", CALL, Returns::Map, Job::Call),
+    Function::new("evm_decode_output", OUTPUT, Returns::Map, Job::Output),
+    Function::new("evm_decode_revert", REVERT, Returns::Map, Job::Revert),
+    Function::new("evm_decode_params", PARAMS, Returns::Map, Job::Params),
+    Function::new("evm_inspect_log", LOG, Returns::Inspection, Job::Log),
+    Function::new("evm_inspect_call", CALL, Returns::Inspection, Job::Call),
+    Function::new("evm_inspect_output", OUTPUT, Returns::Inspection, Job::Output),
+    Function::new("evm_inspect_revert", REVERT, Returns::Inspection, Job::Revert),
+    Function::new("evm_inspect_params", PARAMS, Returns::Inspection, Job::Params),
+    Function::new("evm_abi_index", WHOLE_ABI, Returns::Array, Job::AbiIndex),
+    Function::new("evm_abi_excerpts", WHOLE_ABI, Returns::Map, Job::AbiExcerpts),
+    Function::new("evm_version", UNUSED, Returns::Map, Job::Version),
+];
+
+impl Function {
+    const fn new(
+        name: &'static str,
+        arguments: &'static [Argument],
+        returns: Returns,
+        job: Job,
+    ) -> Self {
+        Self { name, arguments, returns, job }
+    }
+
+    pub fn named(name: &str) -> Option<&'static Self> {
+        FUNCTIONS.iter().find(|function| function.name == name)
+    }
+
+    /// Its name in ClickHouse.
+    pub fn executable_name(&self) -> String {
+        format!("_{}", self.name)
+    }
+
+    /// Whether users call it, through a SQL function with its `name`.
+    pub fn is_public(&self) -> bool {
+        !matches!(self.job, Job::AbiIndex | Job::AbiExcerpts | Job::Version)
+    }
+}
+
+impl Holds {
+    pub fn sql_type(self) -> &'static str {
+        match self {
+            Self::Topics => "Array(Nullable(String))",
+            Self::Text | Self::Abi(_) => "Nullable(String)",
+            Self::Keyword => "String",
+        }
+    }
+}
+
+impl Returns {
+    pub fn sql_type(self) -> &'static str {
+        match self {
+            Self::Map => "Map(String, String)",
+            Self::Array => "Array(String)",
+            Self::Inspection => {
+                "Tuple(name String, signature String, params Map(String, String), \
+                 warnings Array(String), error String)"
+            }
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! How each function answers a block.
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::answer::{Answer, Values};
+use super::block::{Block, Column};
+use super::excerpt::{Excerpts, Indexer};
+use super::table::Job;
+use super::{Function, Holds, Returns, VERSION, Wire};
+use crate::abi::Kind;
+use crate::decode::Decoder;
+
+/// Rows that fail answer next to nothing, however long they take. So a batch also goes out after
+/// this much input, or ClickHouse would take the silence for a stuck process.
+const BATCH_INPUT_BYTES: usize = 8 << 20;
+
+/// Keeps compiled ABIs and its buffers from block to block.
+pub struct Worker {
+    wire: Wire,
+    answer: Answer,
+    decoder: Decoder,
+    indexer: Indexer,
+}
+
+impl Worker {
+    pub fn new(wire: Wire) -> Self {
+        let (decoder, indexer) = Default::default();
+        Self { wire, answer: Answer::new(Returns::Map), decoder, indexer }
+    }
+
+    /// Calls `emit` with the results, a batch at a time.
+    pub fn answer(
+        &mut self,
+        function: &Function,
+        block: &Block,
+        emit: impl FnMut(&Values) -> Result<()>,
+    ) -> Result<()> {
+        let Self { wire, answer, decoder, indexer } = self;
+        check_arguments(function, block)?;
+        answer.returns = function.returns;
+        let rows = Rows { count: block.rows, answer, emit };
+        match (function.job, &block.columns[..]) {
+            (Job::Log, &[topics, data, abi]) => rows.each(|row, answer| {
+                let (data, abi) = (data.string(row), abi.string(row));
+                let outcome = decoder.log(topics.list(row), data, abi, &mut answer.params);
+                answer.end_decoded_row(outcome);
+                data.len() + abi.len()
+            }),
+            (Job::Call, &[input, abi]) => rows.each(|row, answer| {
+                let (input, abi) = (input.string(row), abi.string(row));
+                let outcome = decoder.call(input, abi, &mut answer.params);
+                answer.end_decoded_row(outcome);
+                input.len() + abi.len()
+            }),
+            (Job::Output, &[input, output, abi]) => rows.each(|row, answer| {
+                let [input, output, abi] = [input, output, abi].map(|column| column.string(row));
+                let outcome = decoder.output(input, output, abi, &mut answer.params);
+                answer.end_decoded_row(outcome);
+                input.len() + output.len() + abi.len()
+            }),
+            (Job::Revert, &[data, abi]) => rows.each(|row, answer| {
+                let (data, abi) = (data.string(row), abi.string(row));
+                let outcome = decoder.revert(data, abi, &mut answer.params);
+                answer.end_decoded_row(outcome);
+                data.len() + abi.len()
+            }),
+            (Job::Params, &[data, types]) => rows.each(|row, answer| {
+                let (data, types) = (data.string(row), types.string(row));
+                let outcome = decoder.params(data, types, &mut answer.params);
+                answer.end_decoded_row(outcome);
+                data.len() + types.len()
+            }),
+            (Job::AbiIndex, &[kind, abi]) => {
+                let kind = entry_kind(kind, block.rows)?;
+                rows.each(|row, answer| {
+                    // A constant arrives as one row. More mean that ClickHouse evaluates the
+                    // branch not taken, and one bucket with the whole ABI is right and cheap.
+                    match block.rows {
+                        1 => answer.params.values.append(indexer.index(abi.string(row), kind)),
+                        _ => answer.params.values.push(abi.string(row)),
+                    }
+                    answer.end_row();
+                    abi.string(row).len()
+                })
+            }
+            (Job::AbiExcerpts, &[kind, abi]) => {
+                let kind = entry_kind(kind, block.rows)?;
+                rows.each(|row, answer| {
+                    for (selector, excerpt) in Excerpts::new(abi.string(row), kind).by_selector() {
+                        answer.params.push(selector, excerpt.as_bytes());
+                    }
+                    answer.end_row();
+                    abi.string(row).len()
+                })
+            }
+            (Job::Version, _) => rows.each(|_, answer| {
+                answer.params.push(b"version", VERSION.as_bytes());
+                answer.params.push(b"wire", wire.name().as_bytes());
+                answer.end_row();
+                0
+            }),
+            _ => bail!("the arguments of {} do not fit its job", function.name),
+        }
+    }
+}
+
+struct Rows<'a, Emit> {
+    count: usize,
+    answer: &'a mut Answer,
+    emit: Emit,
+}
+
+impl<Emit: FnMut(&Values) -> Result<()>> Rows<'_, Emit> {
+    /// `append` returns the length of the row's input.
+    fn each(mut self, mut append: impl FnMut(usize, &mut Answer) -> usize) -> Result<()> {
+        let mut input_len = 0;
+        for row in 0..self.count {
+            if self.answer.is_full() || input_len >= BATCH_INPUT_BYTES {
+                self.send()?;
+                input_len = 0;
+            }
+            input_len += append(row, self.answer);
+        }
+        self.send()
+    }
+
+    fn send(&mut self) -> Result<()> {
+        (self.emit)(&self.answer.values())?;
+        self.answer.clear();
+        Ok(())
+    }
+}
+
+fn check_arguments(function: &Function, block: &Block) -> Result<()> {
+    let (expected, found) = (function.arguments, block.columns.len());
+    if expected.len() != found {
+        let names: Vec<_> = expected.iter().map(|argument| argument.name).collect();
+        bail!("expected the {} arguments {}, found {found}", names.len(), names.join(", "));
+    }
+    for (argument, column) in expected.iter().zip(&block.columns) {
+        let is_list = argument.holds == Holds::Topics;
+        let expected = if is_list { "an array of strings" } else { "a string" };
+        ensure!(column.cells.is_list == is_list, "{} must be {expected}", argument.name);
+    }
+    Ok(())
+}
+
+/// The kind is a constant of the SQL function that calls us.
+fn entry_kind(column: Column, rows: usize) -> Result<Kind> {
+    let keyword = if rows == 0 { b"event" } else { column.string(0) };
+    Kind::named(str::from_utf8(keyword)?).context("unknown kind of ABI entry")
+}
