@@ -3,6 +3,7 @@
 mod abi;
 mod cli;
 mod decode;
+mod inner;
 mod registry;
 mod sql;
 mod staged;

@@ -1,7 +1,9 @@
 //! The command line: one thin module for each command.
 
 mod abi;
+mod dbt_package;
 mod install;
+mod manual;
 mod serve;
 mod signatures;
 mod sql;
@@ -32,6 +34,12 @@ enum Command {
     Abi(abi::Command),
     /// Write event_signatures.csv and function_signatures.csv from contracts_abi.csv
     Signatures(signatures::Args),
+    /// Write the dbt package into a folder of your dbt project
+    DbtPackage(dbt_package::Args),
+    /// Print the script that completes these commands in a shell
+    Completions(manual::Completions),
+    /// Print the manual page
+    Man(manual::Man),
     /// Answer ClickHouse on standard input and output; ClickHouse starts this itself
     Serve(serve::Args),
 }
@@ -42,6 +50,9 @@ pub fn run() -> ExitCode {
         Command::Sql(args) => sql::run(&args),
         Command::Abi(command) => abi::run(command),
         Command::Signatures(args) => signatures::run(&args),
+        Command::DbtPackage(args) => dbt_package::run(&args),
+        Command::Completions(args) => manual::completions(&args),
+        Command::Man(args) => manual::man(&args),
         Command::Serve(args) => serve::run(&args),
     };
     match result {
