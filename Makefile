@@ -62,7 +62,7 @@ lint: .venv/has-test
 bench: build .venv/has-test
 	@env -u RUST_BACKTRACE .venv/bin/python -m benches.harness $(ARGS)
 
-# Needs cargo-fuzz. There is no unsafe code, so it runs without a sanitizer, on stable Rust.
+# Needs cargo-fuzz. It runs without a sanitizer, which stable Rust lacks.
 fuzz:
 	for target in abi data stream; do \
 		cargo fuzz run --sanitizer none $$target -- -max_total_time=600 -timeout=10 || exit; done

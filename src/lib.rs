@@ -17,7 +17,7 @@ pub use cli::run;
 #[doc(hidden)]
 pub mod internals {
     pub use crate::abi::{Abi, Entry, Kind};
-    pub use crate::decode::{Decoder, Excerpts, Outcome, Params};
-    pub use crate::udf::answer::{Answer, Shape};
-    pub use crate::udf::{Function, Wire, pipes, serve};
+    pub use crate::decode::{Decoder, Outcome, Params};
+    pub use crate::udf::answer::*;
+    pub use crate::udf::*;
 }

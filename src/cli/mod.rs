@@ -32,7 +32,7 @@ enum Command {
     /// Keep contracts' ABIs in contracts_abi.csv
     #[command(subcommand)]
     Abi(abi::Command),
-    /// Write event_signatures.csv and function_signatures.csv from contracts_abi.csv
+    /// Write the event, function and error signature files from contracts_abi.csv
     Signatures(signatures::Args),
     /// Write the dbt package into a folder of your dbt project
     DbtPackage(dbt_package::Args),
