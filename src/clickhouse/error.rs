@@ -1,0 +1,122 @@
+//! Turns a failed request into one short line.
+
+use std::fmt;
+
+use serde_json::Value;
+
+use super::Endpoint;
+
+const MAX_MESSAGE_CHARS: usize = 300;
+
+/// REQUIRED_PASSWORD, AUTHENTICATION_FAILED, UNKNOWN_USER and WRONG_PASSWORD.
+const LOGIN_CODES: [u32; 4] = [194, 516, 192, 193];
+
+/// TIMEOUT_EXCEEDED, TOO_MANY_SIMULTANEOUS_QUERIES, SOCKET_TIMEOUT, NETWORK_ERROR, ABORTED,
+/// MEMORY_LIMIT_EXCEEDED, TABLE_IS_READ_ONLY, TOO_MANY_PARTS, UNKNOWN_STATUS_OF_INSERT,
+/// QUERY_WAS_CANCELLED and KEEPER_EXCEPTION.
+const PASSING_CODES: [u32; 11] = [159, 202, 209, 210, 236, 241, 242, 252, 319, 394, 999];
+
+#[derive(Debug)]
+pub struct Error {
+    /// ClickHouse's own number for the error, if it was ClickHouse that refused.
+    pub code: Option<u32>,
+    /// Whether the same request may work later, as after a restart of the server.
+    pub may_pass: bool,
+    message: String,
+}
+
+impl Error {
+    pub(super) fn transport(endpoint: &Endpoint, error: ureq::Error) -> Self {
+        let cause = match error {
+            ureq::Error::Io(error) => error.to_string(),
+            // These would quote the URL.
+            ureq::Error::BadUri(_) | ureq::Error::Http(_) => "the URL is invalid".into(),
+            ureq::Error::Protocol(_) => "it does not answer in HTTP".into(),
+            other => other.to_string(),
+        };
+        let message = format!("cannot reach ClickHouse at {}: {cause}", endpoint.origin());
+        Self { code: None, may_pass: true, message }
+    }
+
+    pub(super) fn reply(endpoint: &Endpoint, status: u16, body: &[u8]) -> Self {
+        let origin = endpoint.origin();
+        // Some versions write the exception inside the output format.
+        let json = serde_json::from_slice::<Value>(body).unwrap_or_default();
+        let text = json["exception"].as_str().map_or(String::from_utf8_lossy(body), Into::into);
+        let found = exception(&text);
+        let code = found.map(|(code, _)| code);
+        let message = match found {
+            _ if status == 401 || code.is_some_and(|code| LOGIN_CODES.contains(&code)) => {
+                let user = endpoint.user();
+                format!("ClickHouse at {origin} refused the user {user:?} or its password")
+            }
+            Some((_, said)) => format!("ClickHouse: {}", short(said, endpoint)),
+            None if text.contains("is for clickhouse-client") => {
+                format!("{origin} is ClickHouse's native port; use its HTTP port, 8123 or 8443")
+            }
+            None if status == 404 && endpoint.has_path() => {
+                format!("{origin} has nothing at the URL's path; name a database with --database")
+            }
+            None => format!("{origin} does not answer as ClickHouse does (HTTP {status})"),
+        };
+        let may_pass = code.map_or(status >= 500 || status == 429, |c| PASSING_CODES.contains(&c));
+        Self { code, may_pass, message }
+    }
+
+    pub(super) fn row(error: serde_json::Error) -> Self {
+        let message = format!("ClickHouse sent an unexpected row: {error}");
+        Self { code: None, may_pass: false, message }
+    }
+}
+
+/// Reads `Code: 60. DB::Exception: Unknown table. (UNKNOWN_TABLE) (version 24.8.4.1)`.
+fn exception(text: &str) -> Option<(u32, &str)> {
+    let (code, rest) = text.split_once("Code: ")?.1.split_once('.')?;
+    let said = rest.rsplit_once("DB::Exception: ").map_or(rest, |(_, said)| said);
+    Some((code.parse().ok()?, said.rsplit_once(" (version ").map_or(said, |(said, _)| said).trim()))
+}
+
+/// Keeps the cause and the error's name, and drops the query that ClickHouse quotes between them.
+fn short(said: &str, endpoint: &Endpoint) -> String {
+    let is_name = |name: &str| name.bytes().all(|b| b.is_ascii_uppercase() || b"_)".contains(&b));
+    let (cause, name) = match said.rfind(" (") {
+        Some(at) if is_name(&said[at + 2..]) => said.split_at(at),
+        _ => (said, ""),
+    };
+    let tails = [" in scope ", " In scope ", " Expected one of", ": While ", "Stack trace"];
+    let end = tails.iter().filter_map(|tail| cause.find(tail)).min().unwrap_or(cause.len());
+    let mut cause = cause[..end].split_whitespace().collect::<Vec<_>>().join(" ");
+    if let Some(password) = &endpoint.password {
+        cause = cause.replace(&format!("'{password}'"), "'…'");
+    }
+    if let Some((end, _)) = cause.char_indices().nth(MAX_MESSAGE_CHARS) {
+        cause.replace_range(end.., "…");
+    }
+    format!("{}{name}", cause.trim_end_matches('.'))
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Error {}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn replies_become_one_line() {
+        let endpoint = "http://me:secret@host:9000".parse().unwrap();
+        let line = |status, body: &str| Error::reply(&endpoint, status, body.as_bytes()).message;
+        let plain = "Code: 60. DB::Exception: Unknown table 't' in scope SELECT 1\nFROM t. \
+            (UNKNOWN_TABLE) (version 24.8.4.1 (official build))\n";
+        let in_json = serde_json::json!({"meta": [], "exception": plain}).to_string();
+        assert_eq!(line(404, plain), "ClickHouse: Unknown table 't' (UNKNOWN_TABLE)");
+        assert_eq!(line(200, &in_json), line(404, plain));
+        assert!(line(400, "Port 9000 is for clickhouse-client program").contains("native port"));
+        assert!(line(200, "<html>").contains("does not answer as ClickHouse"));
+    }
+}
