@@ -1,14 +1,25 @@
 //! The `evm-decode` program. Its interface is its command line and its SQL; it has no Rust API.
 
+// The commands use more of these modules than the UDF does.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
+
 mod abi;
-mod cli;
 mod decode;
 mod inner;
-mod registry;
-mod sql;
-mod staged;
 mod udf;
 
+#[cfg(feature = "cli")]
+mod cli;
+#[cfg(feature = "cli")]
+mod clickhouse;
+#[cfg(feature = "cli")]
+mod registry;
+#[cfg(feature = "cli")]
+mod sql;
+#[cfg(feature = "cli")]
+mod staged;
+
+#[cfg(feature = "cli")]
 #[doc(hidden)]
 pub use cli::run;
 

@@ -1,6 +1,7 @@
 //! The command line: one thin module for each command.
 
 mod abi;
+mod connection;
 mod dbt_package;
 mod install;
 mod manual;
