@@ -13,8 +13,7 @@ pub use quote::Table;
 
 use crate::registry::{Address, STANDARDS};
 
-const TEMPLATES: [(&str, &str); 6] = [
-    ("functions.sql", include_str!("../../sql/functions.sql")),
+const TEMPLATES: [(&str, &str); 5] = [
     ("rules.sql", include_str!("../../sql/rules.sql")),
     ("registry.sql", include_str!("../../sql/registry.sql")),
     ("sources.sql", include_str!("../../sql/sources.sql")),
@@ -57,7 +56,7 @@ pub struct Views {
 
 pub fn functions(cluster: Option<&str>) -> Result<String> {
     let rules = render("rules.sql", cluster, context! { standards => STANDARDS })?;
-    Ok(render("functions.sql", cluster, context! {})? + "\n" + &rules)
+    Ok(crate::udf::sql_functions(&on_cluster(cluster)) + "\n" + &rules)
 }
 
 pub fn registry(cluster: Option<&str>) -> Result<String> {
@@ -79,14 +78,17 @@ pub fn events(
     render("events.sql", cluster, context! { event_views, addresses, rival_key, ..source })
 }
 
+fn on_cluster(cluster: Option<&str>) -> String {
+    cluster.map(|name| format!(" ON CLUSTER {}", quote::literal(name))).unwrap_or_default()
+}
+
 fn render(template: &str, cluster: Option<&str>, values: Value) -> Result<String> {
     let mut templates = Environment::new();
     templates.set_trim_blocks(true);
     templates.set_undefined_behavior(UndefinedBehavior::SemiStrict);
     templates.add_filter("literal", quote::literal);
     templates.add_filter("identifier", quote::identifier);
-    let on_cluster = cluster.map(|name| format!(" ON CLUSTER {}", quote::literal(name)));
-    templates.add_global("on_cluster", on_cluster.unwrap_or_default());
+    templates.add_global("on_cluster", on_cluster(cluster));
     for (name, source) in TEMPLATES {
         templates.add_template(name, source)?;
     }
