@@ -3,7 +3,7 @@
 use alloy_primitives::{B256, keccak256};
 use serde_json::{Value, json};
 
-use super::signature;
+use super::Abi;
 use super::types::{Param, ParamList};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -44,6 +44,14 @@ impl Kind {
     pub(super) fn has_selector(self) -> bool {
         matches!(self, Self::Event | Self::Function | Self::Error)
     }
+}
+
+pub(super) const MUTABILITIES: [&str; 4] = ["pure", "view", "payable", "nonpayable"];
+
+/// Whether Solidity would take this for a name.
+pub(super) fn is_identifier(name: &str) -> bool {
+    name.starts_with(|c: char| !c.is_ascii_digit())
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$'))
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -115,7 +123,7 @@ impl Entry {
     }
 
     /// The shortest JSON value that decodes as this entry does: a signature in a string, or
-    /// an object where a name would not survive as part of a signature.
+    /// an object where a parameter's name would not survive as part of a signature.
     pub fn to_compact_json(&self) -> String {
         let mut text =
             format!("{} {}{:#}", self.kind.keyword(), self.name, ParamList(&self.inputs));
@@ -126,7 +134,8 @@ impl Entry {
             text += &format!("returns{:#}", ParamList(&self.outputs));
         }
         let expected = Self { state_mutability: String::new(), ..self.clone() };
-        if signature::read_all(&text).eq([Ok(vec![expected])]) {
+        let read_back = Abi::parse(text.as_bytes());
+        if read_back.problems.is_empty() && read_back.entries.iter().eq([&expected]) {
             Value::String(text).to_string()
         } else {
             self.to_json().to_string()
@@ -136,7 +145,7 @@ impl Entry {
 
 fn params_json(params: &[Param], with_indexed: bool) -> Value {
     let one = |param: &Param| {
-        let (ty, components) = param.ty.json_parts();
+        let (ty, components) = param.json_parts();
         let mut json = json!({ "name": param.name, "type": ty });
         if with_indexed {
             json["indexed"] = param.indexed.into();

@@ -1,24 +1,30 @@
 //! ABI text to entries. Reading is lenient: an entry that cannot be read spoils only itself.
 
+mod budget;
 mod document;
 mod entry;
 mod fragment;
+mod guess;
+mod json;
+mod params;
 mod problem;
 mod signature;
+pub mod standards;
+mod tokens;
 mod types;
+mod wrapper;
 
 use indexmap::IndexSet;
 
 pub use entry::{Entry, Kind};
-pub use problem::Problem;
+pub use problem::AbiProblem;
+pub use problem::AbiProblem as Problem;
 pub use types::{Param, Scalar, Type, keys};
-
-use document::Item;
 
 /// The longest ABI text that is read.
 pub const MAX_ABI_BYTES: usize = 16 << 20;
 
-/// Text that is all junk must not turn into millions of messages.
+/// Text that is all junk must not turn into thousands of messages.
 const MAX_PROBLEMS: usize = 100;
 
 /// The entries of one ABI, each once, in the order of the text.
@@ -26,43 +32,32 @@ const MAX_PROBLEMS: usize = 100;
 pub struct Abi {
     pub entries: IndexSet<Entry, foldhash::fast::RandomState>,
     /// Why entries were left out.
-    pub problems: Vec<Problem>,
+    pub problems: Vec<AbiProblem>,
 }
 
 impl Abi {
-    /// Reads an ABI in any supported form. An empty one has neither entries nor problems.
+    /// Reads an ABI in any supported form, or the name of a built-in one. An empty one has
+    /// neither entries nor problems, and one that is too large as a whole has no entries.
     pub fn parse(text: &[u8]) -> Self {
-        let mut abi = Self::default();
         if text.len() > MAX_ABI_BYTES {
-            abi.note(Problem::over_limit("it is over 16 MiB"));
-            return abi;
+            return Self::refused(AbiProblem::over_limit("it is over 16 MiB"));
         }
-        let mut position = 0;
-        let walked = document::walk(&String::from_utf8_lossy(text), &mut |item| {
-            position += 1;
-            let read = match item {
-                Item::Fragment(json) => fragment::read(json, position).map(|entry| vec![entry]),
-                Item::Signature(read) => read.map_err(|problem| problem.in_entry(position)),
-            };
-            match read {
-                Ok(entries) => abi.entries.extend(entries),
-                Err(problem) => abi.note(problem),
-            }
+        let mut abi = Self::default();
+        let walked = document::walk(&String::from_utf8_lossy(text), &mut |_, read| match read {
+            Ok(entries) => abi.entries.extend(entries),
+            Err(problem) => abi.note(problem),
         });
-        if let Err(problem) = walked {
-            abi.note(problem);
-        }
-        abi
+        walked.map_or_else(Self::refused, |()| abi)
     }
 
     /// Like `parse`, for commands that have no use for an ABI without entries.
-    pub fn parse_usable(text: &str) -> Result<Self, Problem> {
+    pub fn parse_usable(text: &str) -> Result<Self, AbiProblem> {
         let abi = Self::parse(text.as_bytes());
         if !abi.entries.is_empty() {
             return Ok(abi);
         }
         let problem = abi.main_problem().cloned();
-        Err(problem.unwrap_or_else(|| Problem::unreadable("the ABI is empty")))
+        Err(problem.unwrap_or_else(|| AbiProblem::unreadable("the ABI is empty")))
     }
 
     pub fn of_kind(&self, kind: Kind) -> impl Iterator<Item = &Entry> {
@@ -70,12 +65,16 @@ impl Abi {
     }
 
     /// The problem that a failed row reports. A limit comes first, as it has its own error code.
-    pub fn main_problem(&self) -> Option<&Problem> {
+    pub fn main_problem(&self) -> Option<&AbiProblem> {
         let over_limit = self.problems.iter().find(|problem| problem.over_limit);
         over_limit.or(self.problems.first())
     }
 
-    fn note(&mut self, problem: Problem) {
+    fn refused(problem: AbiProblem) -> Self {
+        Self { problems: vec![problem], ..Self::default() }
+    }
+
+    fn note(&mut self, problem: AbiProblem) {
         if self.problems.len() == MAX_PROBLEMS && problem.over_limit {
             self.problems.pop();
         }
@@ -86,11 +85,11 @@ impl Abi {
 }
 
 /// Rewrites an ABI of any form as one compact JSON array. JSON entries keep all their fields.
-pub fn to_json_array(text: &str) -> Result<String, Problem> {
+pub fn to_json_array(text: &str) -> Result<String, AbiProblem> {
     let mut entries = Vec::new();
-    document::walk(text, &mut |item| match item {
-        Item::Fragment(json) => entries.extend(serde_json::from_str(json).ok()),
-        Item::Signature(read) => entries.extend(read.iter().flatten().map(Entry::to_json)),
+    document::walk(text, &mut |json, read| match json {
+        Some(json) => entries.extend(serde_json::from_str(json).ok()),
+        None => entries.extend(read.iter().flatten().map(Entry::to_json)),
     })?;
     Ok(serde_json::Value::Array(entries).to_string())
 }

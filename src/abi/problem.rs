@@ -5,13 +5,13 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
-pub struct Problem {
+pub struct AbiProblem {
     pub cause: String,
     /// The text may be valid, but it is past a stated limit.
     pub over_limit: bool,
 }
 
-impl Problem {
+impl AbiProblem {
     pub(super) fn unreadable(cause: impl Into<String>) -> Self {
         Self { cause: cause.into(), over_limit: false }
     }
@@ -22,6 +22,10 @@ impl Problem {
 
     pub(super) fn too_deep() -> Self {
         Self::over_limit("types nest deeper than 32")
+    }
+
+    pub(super) fn no_identifier() -> Self {
+        Self::unreadable("the name is no Solidity identifier")
     }
 
     pub(super) fn from_json(error: serde_json::Error) -> Self {
@@ -46,16 +50,16 @@ impl Problem {
     }
 }
 
-impl fmt::Display for Problem {
+impl fmt::Display for AbiProblem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.cause)
     }
 }
 
-impl std::error::Error for Problem {}
+impl std::error::Error for AbiProblem {}
 
 /// Quotes a user's text in a message, at a bounded length and on one line.
-pub(super) fn quote(text: &str) -> String {
+pub fn quote(text: &str) -> String {
     format!("`{}`", shorten(text, 80))
 }
 

@@ -1,214 +1,204 @@
-//! Reads Solidity signatures and type names.
+//! Reads Solidity signatures.
 //!
 //! alloy's parser drops the names of tuple components and refuses `indexed` before the type,
 //! `address payable[]`, `T[0]` and fixed-point types, all of which occur in real ABIs.
 
+use super::budget::Budget;
+use super::entry::{MUTABILITIES, is_identifier};
+use super::params::{Definitions, ParamReader, defined_name};
 use super::problem::quote;
-use super::{Entry, Kind, Param, Problem, Type};
+use super::tokens::{Tokens, is_word};
+use super::{AbiProblem, Entry, Kind, Type};
 
-/// Keeps recursion off the end of the stack. It is above the decoder's limit so that an entry
-/// that is a little too deep still gets a selector, and fails only its own rows.
-const MAX_READ_DEPTH: usize = 60;
+const VISIBILITIES: [&str; 4] = ["external", "public", "internal", "private"];
+const OTHER_MODIFIERS: [&str; 5] = ["virtual", "override", "constant", "returns", "anonymous"];
 
-const MUTABILITIES: [&str; 4] = ["pure", "view", "payable", "nonpayable"];
-const MODIFIERS: [&str; 7] =
-    ["external", "public", "virtual", "override", "constant", "returns", "anonymous"];
-const LOCATIONS: [&str; 3] = ["memory", "calldata", "storage"];
+/// Words of Solidity that a parenthesis follows, and that name no entry.
+const RESERVED: [&str; 9] =
+    ["returns", "return", "override", "mapping", "event", "function", "if", "for", "while"];
 
-/// The signatures of a text in turn. After a bad one, reading resumes on a later line.
-pub(super) fn read_all(text: &str) -> impl Iterator<Item = Result<Vec<Entry>, Problem>> {
-    let mut parser = Parser { text, at: 0 };
-    std::iter::from_fn(move || {
-        while parser.eat(";") || parser.eat(",") {}
-        parser.skip_space();
-        let start = parser.at;
-        if start == text.len() {
+/// Declarations whose braces hold further declarations, and no statements.
+const CONTAINERS: [&str; 4] = ["contract", "interface", "library", "abstract"];
+
+/// Gives each signature of a text to `visit`. One without a keyword is an event and a function.
+pub(super) fn read_all(
+    text: &str,
+    definitions: &mut Definitions,
+    budget: &mut Budget,
+    mut visit: impl FnMut(Result<Vec<Entry>, AbiProblem>),
+) -> Result<(), AbiProblem> {
+    let mut tokens = Tokens::new(text);
+    loop {
+        while tokens.eat(";") || tokens.eat(",") {}
+        if tokens.peek().is_empty() {
+            return Ok(());
+        }
+        let (start, position) = (tokens, budget.count_entry()?);
+        let read = declaration(&mut tokens, &mut ParamReader { definitions, budget });
+        budget.check()?;
+        visit(read.map_err(|problem| {
+            tokens = after_unreadable(start);
+            let skipped = &start.rest()[..start.rest().len() - tokens.rest().len()];
+            let first_line = skipped.lines().next().unwrap_or_default();
+            problem.within(quote(first_line.trim_end())).in_entry(position)
+        }));
+    }
+}
+
+fn declaration(tokens: &mut Tokens, reader: &mut ParamReader) -> Result<Vec<Entry>, AbiProblem> {
+    if defined_name(*tokens).is_some() {
+        return skip_definition(tokens).map(|()| Vec::new());
+    }
+    let first = tokens.word().ok_or_else(|| tokens.expected("a signature"))?;
+    let keyword = Kind::named(first).filter(|kind| kind.has_selector());
+    let (keyword, name) = match keyword.and_then(|_| tokens.word()) {
+        Some(name) => (keyword, name),
+        None => (None, first),
+    };
+    let inputs = reader.params(tokens, 0)?;
+    let kinds = match (keyword, name) {
+        _ if !is_identifier(name) => return Err(AbiProblem::no_identifier()),
+        (Some(kind), _) => vec![kind],
+        (None, "constructor") => vec![Kind::Constructor],
+        (None, "fallback" | "function") if inputs.is_empty() => vec![Kind::Fallback],
+        (None, "receive") if inputs.is_empty() => vec![Kind::Receive],
+        _ if RESERVED.contains(&name) => {
+            return Err(AbiProblem::unreadable(format!(
+                "{} is a keyword, not a name",
+                quote(name)
+            )));
+        }
+        (None, _) => vec![Kind::Event, Kind::Function],
+    };
+    let mut entry = Entry::new(kinds[0], name, inputs);
+    let visibility = modifiers(tokens, reader, &mut entry, keyword == Some(Kind::Function))?;
+    if tokens.peek() == "{" {
+        if !tokens.skip_block() {
+            return Err(tokens.expected("`}`"));
+        }
+        if matches!(visibility, Some("internal" | "private")) {
+            return Ok(Vec::new());
+        }
+    }
+    Ok(kinds.into_iter().map(|kind| Entry { kind, ..entry.clone() }.normalized()).collect())
+}
+
+/// `Definitions` has it already, and reads it when an entry needs it.
+fn skip_definition(tokens: &mut Tokens) -> Result<(), AbiProblem> {
+    let [keyword, _name] = [(); 2].map(|()| tokens.take());
+    if keyword == "type" {
+        let [_is, _type] = [(); 2].map(|()| tokens.take());
+    } else if !tokens.skip_block() {
+        return Err(tokens.expected("`}`"));
+    }
+    Ok(())
+}
+
+fn is_modifier(word: &str) -> bool {
+    [&VISIBILITIES[..], &OTHER_MODIFIERS, &MUTABILITIES].iter().any(|list| list.contains(&word))
+}
+
+/// Whether `event Paid`, `struct Leg {` or the like comes next.
+fn starts_with_keyword(tokens: Tokens) -> bool {
+    let has_keyword = Kind::named(tokens.peek()).is_some_and(Kind::has_selector);
+    (has_keyword && is_word(tokens.second())) || defined_name(tokens).is_some()
+}
+
+/// Reads what follows the parameters, up to the end of the signature. Returns the visibility.
+fn modifiers<'a>(
+    tokens: &mut Tokens<'a>,
+    reader: &mut ParamReader,
+    entry: &mut Entry,
+    allow_custom: bool,
+) -> Result<Option<&'a str>, AbiProblem> {
+    let mut visibility = None;
+    loop {
+        let token = tokens.peek();
+        if matches!(token, "" | ";" | "," | "{" | "}") || starts_with_keyword(*tokens) {
+            return Ok(visibility);
+        }
+        if !is_modifier(token) {
+            let after = after_custom_modifiers(*tokens, visibility.is_some());
+            match after.filter(|_| allow_custom) {
+                Some(after) => *tokens = after,
+                None if tokens.starts_line() => return Ok(visibility),
+                None => return Err(tokens.expected("the end of the signature")),
+            }
+            continue;
+        }
+        match tokens.take() {
+            "returns" => entry.outputs = reader.params(tokens, 0)?,
+            "anonymous" => entry.anonymous = true,
+            "constant" => entry.state_mutability = "view".into(),
+            "override" => *tokens = after_arguments(*tokens).unwrap_or(*tokens),
+            _ if MUTABILITIES.contains(&token) => entry.state_mutability = token.into(),
+            _ if VISIBILITIES.contains(&token) => visibility = Some(token),
+            _ => {}
+        }
+    }
+}
+
+/// Skips `onlyOwner` or `onlyRole(ADMIN)`. On a line of its own such a word could also be the
+/// next signature, so there it counts only if the function plainly goes on after it.
+fn after_custom_modifiers(mut tokens: Tokens<'_>, allow_arguments: bool) -> Option<Tokens<'_>> {
+    let on_own_line = tokens.starts_line();
+    loop {
+        tokens.word()?;
+        let has_arguments = tokens.peek() == "(";
+        if has_arguments {
+            tokens = after_arguments(tokens).filter(|_| allow_arguments)?;
+        }
+        let next = tokens.peek();
+        let could_be_its_own = has_arguments && !tokens.starts_line();
+        if !on_own_line || next == "{" || (is_modifier(next) && !could_be_its_own) {
+            return Some(tokens);
+        }
+        if is_modifier(next) || starts_with_keyword(tokens) {
             return None;
         }
-        Some(parser.declaration().map_err(|problem| {
-            let line_end = text[start..].find('\n').map_or(text.len(), |len| start + len);
-            let last_line = text[start..parser.at].rfind('\n').map_or(start, |len| start + len);
-            parser.at = line_end.max(last_line);
-            problem.within(quote(text[start..line_end].trim_end()))
-        }))
-    })
+    }
 }
 
-/// The `type` of a JSON parameter. `components` are what `tuple` stands for.
-pub(super) fn read_type(text: &str, components: Option<Vec<Param>>) -> Result<Type, Problem> {
-    let mut parser = Parser { text, at: 0 };
-    let ty = match components {
-        Some(fields) if parser.eat("tuple") => parser.arrays_of(tuple(fields))?,
-        _ => parser.ty(0)?,
-    };
-    if parser.peek().is_empty() { Ok(ty) } else { Err(unknown_type(text)) }
+/// Skips parentheses that close on their line, unless they start as a list of parameters does.
+fn after_arguments(mut tokens: Tokens<'_>) -> Option<Tokens<'_>> {
+    if !tokens.eat("(") || (Type::named(tokens.peek()).is_some() && tokens.second() != "(") {
+        return None;
+    }
+    let mut depth = 1;
+    while depth > 0 && !tokens.starts_line() {
+        match tokens.take() {
+            "(" => depth += 1,
+            ")" => depth -= 1,
+            "" | ";" | "function" => return None,
+            _ => {}
+        }
+    }
+    (depth == 0).then_some(tokens)
 }
 
-fn tuple(mut fields: Vec<Param>) -> Type {
-    fields.iter_mut().for_each(|field| field.indexed = false);
-    Type::Tuple(fields)
-}
-
-fn unknown_type(name: &str) -> Problem {
-    Problem::unreadable(format!("unknown type {}", quote(name)))
-}
-
-fn is_word_char(c: char) -> bool {
-    c.is_alphanumeric() || c == '_' || c == '$'
-}
-
-struct Parser<'a> {
-    text: &'a str,
-    at: usize,
-}
-
-impl<'a> Parser<'a> {
-    fn declaration(&mut self) -> Result<Vec<Entry>, Problem> {
-        let first = self.word().ok_or_else(|| self.expected("a signature"))?;
-        let keyword = Kind::named(first).filter(|kind| kind.has_selector());
-        let (keyword, name) = match keyword.and_then(|_| self.word()) {
-            Some(name) => (keyword, name),
-            None => (None, first),
-        };
-        let inputs = self.params(0)?;
-        let kinds = match (keyword, name) {
-            (Some(kind), _) => vec![kind],
-            (None, "constructor") => vec![Kind::Constructor],
-            (None, "fallback") if inputs.is_empty() => vec![Kind::Fallback],
-            (None, "receive") if inputs.is_empty() => vec![Kind::Receive],
-            (None, _) => vec![Kind::Event, Kind::Function],
-        };
-        let mut entry = Entry::new(kinds[0], name, inputs);
-        self.modifiers(&mut entry, keyword == Some(Kind::Function))?;
-        Ok(kinds.into_iter().map(|kind| Entry { kind, ..entry.clone() }.normalized()).collect())
-    }
-
-    /// What follows the parameters, up to the end of the signature.
-    fn modifiers(&mut self, entry: &mut Entry, allow_custom: bool) -> Result<(), Problem> {
-        loop {
-            let before = self.at;
-            let token = self.peek();
-            let known = MODIFIERS.contains(&token) || MUTABILITIES.contains(&token);
-            let on_new_line = self.text[before..self.at].contains('\n');
-            if matches!(token, "" | ";" | ",") || (on_new_line && !known) {
-                return Ok(());
-            }
-            let custom = allow_custom && token.starts_with(is_word_char);
-            if !known && !custom {
-                return Err(self.expected("the end of the signature"));
-            }
-            self.at += token.len();
-            match token {
-                "returns" => entry.outputs = self.params(0)?,
-                "anonymous" => entry.anonymous = true,
-                "constant" => entry.state_mutability = "view".into(),
-                _ if MUTABILITIES.contains(&token) => entry.state_mutability = token.into(),
-                _ => {}
-            }
+/// Where the next signature starts, after one that cannot be read. A body is skipped whole, as
+/// the calls in it look like signatures.
+fn after_unreadable(mut tokens: Tokens<'_>) -> Tokens<'_> {
+    let is_container = CONTAINERS.contains(&tokens.peek());
+    let mut depth = 0_usize;
+    loop {
+        if tokens.peek() == "{" && !is_container {
+            tokens.skip_block();
+            return tokens;
         }
-    }
-
-    fn params(&mut self, depth: usize) -> Result<Vec<Param>, Problem> {
-        if depth > MAX_READ_DEPTH {
-            return Err(Problem::too_deep());
+        match tokens.take() {
+            "" | ";" | "{" => return tokens,
+            "(" => depth += 1,
+            ")" if depth == 1 && tokens.peek() == "," => return tokens,
+            ")" => depth = depth.saturating_sub(1),
+            _ => {}
         }
-        if !self.eat("(") {
-            return Err(self.expected("`(`"));
-        }
-        let mut params = Vec::new();
-        while !self.eat(")") {
-            if !params.is_empty() && !self.eat(",") {
-                return Err(self.expected("`,` or `)`"));
-            }
-            params.push(self.param(depth)?);
-        }
-        Ok(params)
-    }
-
-    fn param(&mut self, depth: usize) -> Result<Param, Problem> {
-        let mut indexed = self.eat("indexed");
-        let ty = self.ty(depth)?;
-        indexed |= self.eat("indexed");
-        let _ = LOCATIONS.iter().any(|location| self.eat(location));
-        let name = self.word().unwrap_or_default().to_owned();
-        Ok(Param { name, ty, indexed })
-    }
-
-    fn ty(&mut self, depth: usize) -> Result<Type, Problem> {
-        if self.eat("tuple") && self.peek() != "(" {
-            return Err(Problem::unreadable("a tuple has no components"));
-        }
-        if self.peek() == "(" {
-            let fields = self.params(depth + 1)?;
-            return self.arrays_of(tuple(fields));
-        }
-        let name = self.word().ok_or_else(|| self.expected("a type"))?;
-        if name == "address" {
-            self.eat("payable");
-        }
-        self.arrays_of(Type::named(name).ok_or_else(|| unknown_type(name))?)
-    }
-
-    fn arrays_of(&mut self, mut ty: Type) -> Result<Type, Problem> {
-        let mut depth = ty.depth();
-        while depth <= MAX_READ_DEPTH && self.eat("[") {
-            let len = self.word().map(array_length).transpose()?;
-            if !self.eat("]") {
-                return Err(self.expected("`]`"));
-            }
-            ty = Type::Array(Box::new(ty), len);
-            depth += 1;
-        }
-        if depth > MAX_READ_DEPTH { Err(Problem::too_deep()) } else { Ok(ty) }
-    }
-
-    fn expected(&mut self, what: &str) -> Problem {
-        let found = match self.peek() {
-            "" => "the end".to_owned(),
-            token => quote(token),
-        };
-        Problem::unreadable(format!("expected {what}, found {found}"))
-    }
-
-    fn skip_space(&mut self) {
-        let mut rest = self.text[self.at..].trim_start();
-        while let Some((_, end)) =
-            [("//", "\n"), ("/*", "*/")].into_iter().find(|(start, _)| rest.starts_with(start))
+        let next = tokens.peek();
+        let is_name = is_word(next) && !RESERVED.contains(&next) && next != "tuple";
+        if tokens.starts_line()
+            && (starts_with_keyword(tokens) || (is_name && tokens.second() == "("))
         {
-            rest = rest[2..].split_once(end).map_or("", |(_, after)| after.trim_start());
-        }
-        self.at = self.text.len() - rest.len();
-    }
-
-    /// The next word or sign; empty at the end.
-    fn peek(&mut self) -> &'a str {
-        self.skip_space();
-        let rest = &self.text[self.at..];
-        match rest.char_indices().find(|&(_, c)| !is_word_char(c)) {
-            Some((0, sign)) => &rest[..sign.len_utf8()],
-            Some((len, _)) => &rest[..len],
-            None => rest,
+            return tokens;
         }
     }
-
-    fn eat(&mut self, token: &str) -> bool {
-        let found = self.peek() == token;
-        if found {
-            self.at += token.len();
-        }
-        found
-    }
-
-    fn word(&mut self) -> Option<&'a str> {
-        let word = Some(self.peek()).filter(|token| token.starts_with(is_word_char))?;
-        self.at += word.len();
-        Some(word)
-    }
-}
-
-fn array_length(word: &str) -> Result<u64, Problem> {
-    word.parse().map_err(|error: std::num::ParseIntError| match error.kind() {
-        std::num::IntErrorKind::PosOverflow => Problem::over_limit("an array length passes 2^64"),
-        _ => Problem::unreadable(format!("expected an array length, found {}", quote(word))),
-    })
 }

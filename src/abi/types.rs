@@ -31,15 +31,27 @@ pub struct Param {
     pub name: String,
     pub ty: Type,
     pub indexed: bool,
+    /// Tron's `trcToken` is a `uint256` that keeps its own name in a signature.
+    pub(super) is_trc_token: bool,
+}
+
+pub(super) const TRC_TOKEN: &str = "trcToken";
+
+impl Param {
+    /// The `type` of a JSON ABI, and the `components` that go with it.
+    pub fn json_parts(&self) -> (String, Option<&[Param]>) {
+        let (name, components) = self.ty.json_parts();
+        (if self.is_trc_token { name.replace("uint256", TRC_TOKEN) } else { name }, components)
+    }
 }
 
 impl Type {
     /// The type with this name, aliases included.
-    pub(super) fn named(name: &str) -> Option<Self> {
+    pub fn named(name: &str) -> Option<Self> {
         let scalar = match name {
             "bytes" => return Some(Self::Bytes),
             "string" => return Some(Self::String),
-            "uint" => return Self::named("uint256"),
+            "uint" | TRC_TOKEN => return Self::named("uint256"),
             "int" => return Self::named("int256"),
             "byte" => return Self::named("bytes1"),
             "fixed" => return Self::named("fixed128x18"),
@@ -61,7 +73,6 @@ impl Type {
         }
     }
 
-    /// The `type` of a JSON ABI, and the `components` that go with it.
     pub fn json_parts(&self) -> (String, Option<&[Param]>) {
         match self {
             Self::Tuple(fields) => ("tuple".into(), Some(fields)),
@@ -123,7 +134,11 @@ impl fmt::Display for ParamList<'_> {
             if position > 0 {
                 f.write_str(",")?;
             }
-            param.ty.fmt(f)?;
+            if param.is_trc_token {
+                f.write_str(&param.json_parts().0)?;
+            } else {
+                param.ty.fmt(f)?;
+            }
             if f.alternate() && param.indexed {
                 f.write_str(" indexed")?;
             }

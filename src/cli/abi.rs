@@ -1,16 +1,20 @@
 //! `abi fetch` and `abi add`
 
+use std::env;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+use alloy_primitives::Address;
 use anyhow::{Result, ensure};
 use indexmap::IndexSet;
 use indicatif::ProgressBar;
 
 use super::signatures;
 use crate::abi::to_json_array;
-use crate::registry::{Address, Contract, ContractsFile, Explorers, Services, read_abi};
+use crate::registry::{
+    AbiFile, Contract, ContractsFile, Explorers, Notice, Services, parse_address,
+};
 use crate::staged::folder_of;
 
 /// A long run that is interrupted loses at most this much of its work.
@@ -27,21 +31,22 @@ pub enum Command {
     #[command(after_help = KEYS)]
     Fetch {
         /// The contracts
-        #[arg(value_name = "ADDRESS", required = true, value_delimiter = ',')]
+        #[arg(value_name = "ADDRESS", required = true, value_delimiter = ',', value_parser = parse_address)]
         addresses: Vec<Address>,
         #[command(flatten)]
         target: Target,
         #[command(flatten)]
-        services: Services,
+        services: ServiceArgs,
     },
     /// Take a contract's ABI from a file
     Add {
         /// The contract
+        #[arg(value_parser = parse_address)]
         address: Address,
         /// An ABI in any form, or one of erc20, erc721, erc1155, erc4626 and weth
         abi_file: PathBuf,
         /// The contract is a proxy, and the ABI is that of this implementation
-        #[arg(long, value_name = "ADDRESS")]
+        #[arg(long, value_name = "ADDRESS", value_parser = parse_address)]
         implementation: Option<Address>,
         /// The contract's name [default: the file's]
         #[arg(long)]
@@ -64,15 +69,76 @@ pub struct Target {
     regen: bool,
 }
 
+#[derive(clap::Args)]
+pub struct ServiceArgs {
+    /// The chain's id, such as 1 for Ethereum or 100 for Gnosis
+    #[arg(long, value_name = "ID")]
+    chain: u64,
+    /// Seconds to wait for one reply
+    #[arg(long, value_name = "SECONDS", default_value_t = 30, value_parser = clap::value_parser!(u64).range(1..=3600))]
+    timeout: u64,
+    /// Sourcify's server
+    #[arg(
+        long,
+        value_name = "URL",
+        env = "SOURCIFY_URL",
+        hide_env_values = true,
+        default_value = "https://sourcify.dev/server"
+    )]
+    sourcify_url: String,
+    /// The chain's Blockscout instance [default: looked up by the chain's id]
+    #[arg(long, value_name = "URL", env = "BLOCKSCOUT_URL", hide_env_values = true)]
+    blockscout_url: Option<String>,
+    /// The directory of Blockscout instances
+    #[arg(
+        long,
+        value_name = "URL",
+        env = "CHAINSCOUT_URL",
+        hide_env_values = true,
+        default_value = "https://chains.blockscout.com"
+    )]
+    chainscout_url: String,
+    /// Etherscan's API
+    #[arg(
+        long,
+        value_name = "URL",
+        env = "ETHERSCAN_URL",
+        hide_env_values = true,
+        default_value = "https://api.etherscan.io"
+    )]
+    etherscan_url: String,
+}
+
+impl From<ServiceArgs> for Services {
+    fn from(args: ServiceArgs) -> Self {
+        let key = |name| {
+            env::var(name).ok().map(|key| key.trim().to_owned()).filter(|key| !key.is_empty())
+        };
+        Self {
+            chain: args.chain,
+            timeout: Duration::from_secs(args.timeout),
+            sourcify_url: args.sourcify_url,
+            blockscout_url: args.blockscout_url,
+            chainscout_url: args.chainscout_url,
+            etherscan_url: args.etherscan_url,
+            blockscout_key: key("BLOCKSCOUT_API_KEY"),
+            etherscan_key: key("ETHERSCAN_API_KEY"),
+        }
+    }
+}
+
+pub fn print_notice(notice: Notice) {
+    eprintln!("{notice}");
+}
+
 pub fn run(command: Command) -> Result<()> {
     match command {
         Command::Fetch { addresses, target, services } => {
-            fetch(addresses.into_iter().collect(), &target, Explorers::new(services))
+            fetch(addresses.into_iter().collect(), &target, Explorers::new(services.into()))
         }
         Command::Add { address, abi_file, implementation, name, target } => {
-            let abi_json = to_json_array(&read_abi(&abi_file)?.0)?;
-            let stem = abi_file.file_stem().unwrap_or_default().to_string_lossy();
-            let name = name.unwrap_or(stem.into());
+            let file = AbiFile::read(&abi_file, None, &mut print_notice)?;
+            let (abi_json, name) = (to_json_array(&file.text)?, name.unwrap_or(file.name));
             target.store(&[Contract {
                 address,
                 implementation,
@@ -93,10 +159,10 @@ fn fetch(addresses: IndexSet<Address>, target: &Target, mut explorers: Explorers
         let mut fetched = explorers.fetch(address);
         let stays =
             |implementation| !target.force && known.contains_key(&(address, implementation));
-        failed += usize::from(fetched.failures.iter().any(|(which, _)| !stays(*which)));
+        failed += usize::from(fetched.missing.iter().any(|(which, _)| !stays(*which)));
         progress.suspend(|| {
             fetched.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
-            for (implementation, causes) in &fetched.failures {
+            for (implementation, causes) in &fetched.missing {
                 let level =
                     if stays(*implementation) { "warning (its row stays)" } else { "error" };
                 eprintln!("{level}: no ABI for {}\n{causes}", label(address, *implementation));
@@ -119,7 +185,7 @@ fn fetch(addresses: IndexSet<Address>, target: &Target, mut explorers: Explorers
 
 impl Target {
     fn store(&self, contracts: &[Contract]) -> Result<()> {
-        let written = ContractsFile::store(&self.csv, contracts, self.force)?;
+        let written = ContractsFile::store(&self.csv, contracts, self.force, &mut print_notice)?;
         for (contract, written) in contracts.iter().zip(written) {
             let outcome = match written {
                 true => format!("saved from {}", contract.source),
@@ -141,5 +207,8 @@ impl Target {
 }
 
 fn label(address: Address, implementation: Option<Address>) -> String {
-    implementation.map_or(address.to_string(), |other| format!("{address}, implementation {other}"))
+    match implementation {
+        Some(implementation) => format!("{address:#x}, implementation {implementation:#x}"),
+        None => format!("{address:#x}"),
+    }
 }

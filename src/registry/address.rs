@@ -1,36 +1,29 @@
-//! A contract's address.
+//! Addresses as people type them. `{:#x}` writes one in lower case, as our files have it.
 
-use std::fmt;
-use std::str::FromStr;
+use alloy_primitives::Address;
+use anyhow::{Result, anyhow};
 
-use alloy_primitives::hex;
+/// Reads any letter case, with or without `0x`.
+pub fn parse_address(text: &str) -> Result<Address> {
+    let address = text.trim().to_ascii_lowercase().parse();
+    let shown = || text.chars().take(60).collect::<String>();
+    address.map_err(|_| anyhow!("{:?} is not an address of 40 hex digits", shown()))
+}
 
-/// Read in any letter case, with or without `0x`. Written in lower case with `0x`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Address([u8; 20]);
+/// Until `sql` has moved to alloy's type.
+#[derive(Clone, Copy)]
+pub struct Digits(Address);
 
-impl Address {
+impl Digits {
     pub fn digits(&self) -> String {
-        hex::encode(self.0)
-    }
-
-    pub fn is_zero(&self) -> bool {
-        self.0 == [0; 20]
+        format!("{:x}", self.0)
     }
 }
 
-impl FromStr for Address {
+impl std::str::FromStr for Digits {
     type Err = anyhow::Error;
 
-    fn from_str(text: &str) -> anyhow::Result<Self> {
-        let bytes = hex::decode_to_array(text.trim().to_ascii_lowercase());
-        let shown: String = text.chars().take(60).collect();
-        bytes.map(Self).map_err(|_| anyhow::anyhow!("{shown:?} is not an address of 40 hex digits"))
-    }
-}
-
-impl fmt::Display for Address {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "0x{}", self.digits())
+    fn from_str(text: &str) -> Result<Self> {
+        parse_address(text).map(Self)
     }
 }

@@ -1,14 +1,13 @@
 //! `contracts_abi.csv`: one ABI for each contract, and one for each implementation of a proxy.
 
 use std::collections::HashMap;
-use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use alloy_primitives::Address;
+use anyhow::Result;
 
-use super::Address;
-use super::sheet::{Row, Sheet};
-use crate::staged::{Staged, folder_of};
+use super::sheet::{Row, Sheet, defused, lock_folder_of};
+use super::{Notify, parse_address};
 
 const COLUMNS: [&str; 6] = [
     "contract_address",
@@ -19,6 +18,8 @@ const COLUMNS: [&str; 6] = [
     "updated_at",
 ];
 
+const REQUIRED: [&str; 2] = ["contract_address", "abi_json"];
+
 pub struct Contract {
     pub address: Address,
     pub implementation: Option<Address>,
@@ -28,7 +29,8 @@ pub struct Contract {
 }
 
 /// A row as it is stored.
-pub(super) struct Stored<'a> {
+#[derive(Clone, Copy)]
+pub struct Stored<'a> {
     pub line: usize,
     pub address: &'a str,
     pub implementation: &'a str,
@@ -39,7 +41,7 @@ pub(super) struct Stored<'a> {
 impl Stored<'_> {
     pub fn key(&self) -> Result<(Address, Option<Address>)> {
         let implementation = Some(self.implementation).filter(|text| !text.is_empty());
-        Ok((self.address.parse()?, implementation.map(str::parse).transpose()?))
+        Ok((parse_address(self.address)?, implementation.map(parse_address).transpose()?))
     }
 }
 
@@ -51,18 +53,14 @@ pub struct ContractsFile {
 
 impl ContractsFile {
     pub fn read(path: &Path) -> Result<Self> {
-        Ok(Self { path: path.into(), sheet: Sheet::read(path, &["contract_address", "abi_json"])? })
+        Ok(Self { path: path.into(), sheet: Sheet::read(path, &REQUIRED)? })
     }
 
     pub fn read_or_new(path: &Path) -> Result<Self> {
-        if path.exists() {
-            Self::read(path)
-        } else {
-            Ok(Self { path: path.into(), sheet: Sheet::default() })
-        }
+        Ok(Self { path: path.into(), sheet: Sheet::read_or_new(path, &REQUIRED)? })
     }
 
-    pub(super) fn rows(&self) -> impl Iterator<Item = Stored<'_>> {
+    pub fn rows(&self) -> impl Iterator<Item = Stored<'_>> {
         let [address, implementation, abi_json, name, ..] =
             COLUMNS.map(|name| self.sheet.column(name));
         self.sheet.rows.iter().map(move |row| Stored {
@@ -86,13 +84,13 @@ impl ContractsFile {
     }
 
     /// Adds rows to the file, and replaces existing ones if asked. Returns which were written.
-    pub fn store(path: &Path, contracts: &[Contract], replace: bool) -> Result<Vec<bool>> {
-        // Two runs at once must not lose each other's rows. The file is replaced, so lock its folder.
-        let folder = folder_of(path);
-        let lock = std::fs::create_dir_all(folder).and_then(|()| File::open(folder));
-        let lock = lock.with_context(|| format!("cannot open {}", folder.display()))?;
-        // Some network file systems have no locks, and a single run needs none.
-        let _ = lock.lock();
+    pub fn store(
+        path: &Path,
+        contracts: &[Contract],
+        replace: bool,
+        notify: Notify,
+    ) -> Result<Vec<bool>> {
+        let _lock = lock_folder_of(path)?;
         let mut file = Self::read_or_new(path)?;
         let mut places = file.keys();
         let columns = COLUMNS.map(|name| file.sheet.column_or_new(name));
@@ -110,11 +108,7 @@ impl ContractsFile {
         };
         let written: Vec<_> = contracts.iter().map(put).collect();
         if written.contains(&true) {
-            let (csv, titles) = file.sheet.to_csv(&COLUMNS)?;
-            Staged::user_file(path, &csv)?.commit()?;
-            for title in titles {
-                eprintln!("note: {}: left out the row above the header: {title}", path.display());
-            }
+            file.sheet.save(path, &COLUMNS, notify)?;
         }
         Ok(written)
     }
@@ -122,11 +116,10 @@ impl ContractsFile {
 
 fn fill(cells: &mut Vec<String>, columns: [usize; 6], contract: &Contract) {
     let values = [
-        contract.address.to_string(),
-        contract.implementation.map(|address| address.to_string()).unwrap_or_default(),
+        format!("{:#x}", contract.address),
+        contract.implementation.map(|address| format!("{address:#x}")).unwrap_or_default(),
         contract.abi_json.clone(),
-        // A spreadsheet would run a name that starts like a formula.
-        contract.name.trim_start_matches(['=', '+', '-', '@', '\t', '\r', '\n', ' ']).into(),
+        defused(&contract.name).into(),
         contract.source.into(),
         jiff::Timestamp::now().strftime("%Y-%m-%d %H:%M:%S").to_string(),
     ];

@@ -1,44 +1,34 @@
 //! The files that users keep, and the explorers that fill them.
 
+mod abi_file;
 mod address;
 mod contracts;
 mod explorer;
+mod notice;
 mod seeds;
 mod sheet;
+mod signatures;
 
 use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-pub use address::Address;
+pub use abi_file::AbiFile;
+pub use address::{Digits as Address, parse_address};
 pub use contracts::{Contract, ContractsFile};
 pub use explorer::{Explorers, Services};
+pub use notice::{Notice, Notify};
 pub use seeds::write_seeds;
+pub use sheet::{Row, Sheet};
+pub use signatures::{SignatureTable, Signatures};
 
-use crate::abi::Abi;
+pub use crate::abi::standards::STANDARDS;
 
-/// ABIs that can be named in place of a file, or of an `abi_source_address`.
-pub const STANDARDS: [(&str, &str); 5] = [
-    ("erc20", include_str!("../../seeds/erc20.abi")),
-    ("erc721", include_str!("../../seeds/erc721.abi")),
-    ("erc1155", include_str!("../../seeds/erc1155.abi")),
-    ("erc4626", include_str!("../../seeds/erc4626.abi")),
-    ("weth", include_str!("../../seeds/weth.abi")),
-];
-
-/// An ABI file's text and entries. Entries that cannot be read are reported.
-pub fn read_abi(path: &Path) -> Result<(String, Abi)> {
-    let text = match STANDARDS.iter().find(|(name, _)| path == Path::new(name)) {
-        Some((_, text)) if !path.is_file() => text.to_string(),
-        _ => read_text(path)?,
-    };
-    let abi = Abi::parse_usable(&text)
-        .with_context(|| format!("cannot read the ABI in {}", path.display()))?;
-    for problem in &abi.problems {
-        eprintln!("warning: {}: cannot read {problem}", path.display());
-    }
-    Ok((text, abi))
+/// Until `sql` has moved to `AbiFile`.
+pub fn read_abi(path: &Path) -> Result<(String, crate::abi::Abi)> {
+    let file = AbiFile::read(path, None, &mut |notice| eprintln!("{notice}"))?;
+    Ok((file.text, file.abi))
 }
 
 fn read_text(path: &Path) -> Result<String> {

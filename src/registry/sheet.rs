@@ -1,10 +1,12 @@
 //! CSV files as spreadsheets save them.
 
+use std::fs::{self, File};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 
-use super::read_text;
+use super::{Notice, Notify, read_text};
+use crate::staged::{Staged, folder_of};
 
 const SEPARATORS: [u8; 4] = *b",;\t|";
 
@@ -12,7 +14,7 @@ const SEPARATORS: [u8; 4] = *b",;\t|";
 const MAX_TITLE_ROWS: usize = 50;
 
 #[derive(Default)]
-pub(super) struct Sheet {
+pub struct Sheet {
     /// The rows above the header.
     titles: Vec<Vec<String>>,
     /// As the file spells them.
@@ -20,7 +22,7 @@ pub(super) struct Sheet {
     pub rows: Vec<Row>,
 }
 
-pub(super) struct Row {
+pub struct Row {
     pub line: usize,
     pub cells: Vec<String>,
 }
@@ -54,6 +56,11 @@ impl Sheet {
         bail!("{} has no header row with the columns {}", path.display(), required.join(" and "))
     }
 
+    /// A file that is not there is an empty sheet.
+    pub fn read_or_new(path: &Path, required: &[&str]) -> Result<Self> {
+        if path.exists() { Self::read(path, required) } else { Ok(Self::default()) }
+    }
+
     fn checked(mut self, required: &[&str]) -> Result<Self> {
         for name in required {
             if self.headers.iter().filter(|header| normalized(header) == *name).count() > 1 {
@@ -84,9 +91,8 @@ impl Sheet {
         })
     }
 
-    /// Commas, and a header that ClickHouse and dbt can load. Returns the title rows, which
-    /// such a file cannot have.
-    pub fn to_csv(&self, known: &[&str]) -> Result<(Vec<u8>, Vec<String>)> {
+    /// Writes commas, and a header that ClickHouse and dbt can load, so no title rows.
+    pub(super) fn save(&self, path: &Path, known: &[&str], notify: Notify) -> Result<()> {
         let header = self.headers.iter().map(|header| match normalized(header) {
             name if known.contains(&name.as_str()) => name,
             _ => header.clone(),
@@ -97,9 +103,29 @@ impl Sheet {
             cells
         };
         let rows = std::iter::once(header.collect()).chain(self.rows.iter().map(padded));
-        let titles = self.titles.iter().map(|cells| cells.join(" ").trim().to_owned());
-        Ok((to_csv(rows)?, titles.collect()))
+        Staged::user_file(path, &to_csv(rows)?)?.commit()?;
+        for title in self.titles.iter().map(|cells| cells.join(" ")) {
+            let (path, title) = (path.display(), title.trim());
+            notify(Notice::Note(format!("{path}: left out the row above the header: {title}")));
+        }
+        Ok(())
     }
+}
+
+/// Hold this while changing a file, so that two runs at once do not lose each other's rows.
+/// The file is replaced, so it is its folder that is locked.
+pub(super) fn lock_folder_of(path: &Path) -> Result<File> {
+    let folder = folder_of(path);
+    let lock = fs::create_dir_all(folder).and_then(|()| File::open(folder));
+    let lock = lock.with_context(|| format!("cannot open {}", folder.display()))?;
+    // Some network file systems have no locks, and a single run needs none.
+    let _ = lock.lock();
+    Ok(lock)
+}
+
+/// A spreadsheet would run a name that starts like a formula.
+pub(super) fn defused(name: &str) -> &str {
+    name.trim_start_matches(['=', '+', '-', '@', '\t', '\r', '\n', ' '])
 }
 
 pub(super) fn to_csv(rows: impl IntoIterator<Item = Vec<String>>) -> Result<Vec<u8>> {

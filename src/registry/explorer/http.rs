@@ -23,7 +23,7 @@ pub(super) struct Response {
     pub json: Value,
 }
 
-struct Failed {
+struct RequestError {
     cause: String,
     retry: Retry,
 }
@@ -47,9 +47,9 @@ impl Http {
     pub fn get(&self, url: &str, query: &[(&str, &str)]) -> Result<Response, String> {
         let mut attempt = 1;
         loop {
-            let Failed { cause, retry } = match self.attempt(url, query) {
+            let RequestError { cause, retry } = match self.attempt(url, query) {
                 Ok(response) => return Ok(response),
-                Err(failed) => failed,
+                Err(error) => error,
             };
             let backoff = FIRST_PAUSE * 2u32.pow(attempt - 1);
             match retry {
@@ -65,7 +65,7 @@ impl Http {
         }
     }
 
-    fn attempt(&self, url: &str, query: &[(&str, &str)]) -> Result<Response, Failed> {
+    fn attempt(&self, url: &str, query: &[(&str, &str)]) -> Result<Response, RequestError> {
         let request = self.agent.get(url).query_pairs(query.iter().copied());
         let mut response = request.header("accept", "application/json").call()?;
         let body = response.body_mut().with_config().limit(MAX_REPLY_BYTES).read_to_vec()?;
@@ -96,7 +96,7 @@ impl Http {
         } else {
             (format!("HTTP {status}: the reply is not JSON"), Retry::Never)
         };
-        Err(Failed { cause, retry })
+        Err(RequestError { cause, retry })
     }
 }
 
@@ -110,7 +110,7 @@ impl Response {
     }
 }
 
-impl From<ureq::Error> for Failed {
+impl From<ureq::Error> for RequestError {
     fn from(error: ureq::Error) -> Self {
         let (cause, retry) = match error {
             ureq::Error::Timeout(_) => ("timed out".into(), Retry::Soon),

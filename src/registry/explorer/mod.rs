@@ -5,7 +5,9 @@ mod services;
 
 use std::collections::{HashSet, VecDeque};
 
-use super::{Address, Contract};
+use alloy_primitives::Address;
+
+use super::Contract;
 use crate::abi::{self, Abi};
 use services::Reply;
 pub use services::Services;
@@ -22,7 +24,7 @@ pub struct Explorers {
 pub struct Fetched {
     pub contracts: Vec<Contract>,
     /// The implementation without an ABI, or `None` for the contract itself, and why.
-    pub failures: Vec<(Option<Address>, String)>,
+    pub missing: Vec<(Option<Address>, String)>,
     pub warnings: Vec<String>,
 }
 
@@ -39,7 +41,7 @@ impl Explorers {
             let target = implementation.unwrap_or(address);
             if seen.len() > MAX_IMPLEMENTATIONS {
                 let cause = format!("  it has over {MAX_IMPLEMENTATIONS} implementations");
-                fetched.failures.push((implementation, cause));
+                fetched.missing.push((implementation, cause));
                 break;
             }
             let found = self.look_up(target);
@@ -55,10 +57,10 @@ impl Explorers {
                     if found.implementations.is_none() {
                         fetched
                             .warnings
-                            .push(format!("no service could tell whether {target} is a proxy"));
+                            .push(format!("no service could tell whether {target:#x} is a proxy"));
                     }
                 }
-                None => fetched.failures.push((implementation, found.causes.join("\n"))),
+                None => fetched.missing.push((implementation, found.causes.join("\n"))),
             }
             let next = found.implementations.into_iter().flatten();
             queue.extend(next.filter(|next| !next.is_zero() && seen.insert(*next)).map(Some));

@@ -1,57 +1,30 @@
 //! What each explorer is asked, and what its reply means.
 
-use std::env;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
+use alloy_primitives::Address;
 use serde_json::Value;
 
 use super::http::Http;
-use crate::registry::Address;
+use crate::registry::parse_address;
 
 /// Etherscan's free plan allows three calls a second.
 const ETHERSCAN_PAUSE: Duration = Duration::from_millis(350);
 
 const MAX_CAUSE_CHARS: usize = 300;
 
-#[derive(clap::Args)]
+/// Where the explorers are, and how they are asked.
 pub struct Services {
-    /// The chain's id, such as 1 for Ethereum or 100 for Gnosis
-    #[arg(long, value_name = "ID")]
-    chain: u64,
-    /// Seconds to wait for one reply
-    #[arg(long, value_name = "SECONDS", default_value_t = 30, value_parser = clap::value_parser!(u64).range(1..=3600))]
-    timeout: u64,
-    /// Sourcify's server
-    #[arg(
-        long,
-        value_name = "URL",
-        env = "SOURCIFY_URL",
-        hide_env_values = true,
-        default_value = "https://sourcify.dev/server"
-    )]
-    sourcify_url: String,
-    /// The chain's Blockscout instance [default: looked up by the chain's id]
-    #[arg(long, value_name = "URL", env = "BLOCKSCOUT_URL", hide_env_values = true)]
-    blockscout_url: Option<String>,
-    /// The directory of Blockscout instances
-    #[arg(
-        long,
-        value_name = "URL",
-        env = "CHAINSCOUT_URL",
-        hide_env_values = true,
-        default_value = "https://chains.blockscout.com"
-    )]
-    chainscout_url: String,
-    /// Etherscan's API
-    #[arg(
-        long,
-        value_name = "URL",
-        env = "ETHERSCAN_URL",
-        hide_env_values = true,
-        default_value = "https://api.etherscan.io"
-    )]
-    etherscan_url: String,
+    pub chain: u64,
+    pub timeout: Duration,
+    pub sourcify_url: String,
+    /// Without it, the chain's instance is looked up at `chainscout_url`.
+    pub blockscout_url: Option<String>,
+    pub chainscout_url: String,
+    pub etherscan_url: String,
+    pub blockscout_key: Option<String>,
+    pub etherscan_key: Option<String>,
 }
 
 pub(super) struct Reply {
@@ -73,8 +46,6 @@ pub(super) const IN_ORDER: [(&str, Ask); 3] = [
 pub(super) struct Client {
     services: Services,
     http: Http,
-    blockscout_key: Option<String>,
-    etherscan_key: Option<String>,
     blockscout_instance: Option<Result<String, String>>,
     /// Etherscan bans a client that goes on sending a bad key.
     etherscan_refusal: Option<String>,
@@ -83,13 +54,8 @@ pub(super) struct Client {
 
 impl Client {
     pub fn new(services: Services) -> Self {
-        let key = |name| {
-            env::var(name).ok().map(|key| key.trim().to_owned()).filter(|key| !key.is_empty())
-        };
         Self {
-            http: Http::new(Duration::from_secs(services.timeout)),
-            blockscout_key: key("BLOCKSCOUT_API_KEY"),
-            etherscan_key: key("ETHERSCAN_API_KEY"),
+            http: Http::new(services.timeout),
             blockscout_instance: services.blockscout_url.clone().map(Ok),
             etherscan_refusal: None,
             etherscan_due: Instant::now(),
@@ -99,14 +65,15 @@ impl Client {
 
     /// Makes a service's words fit to print. They may repeat the key that we sent.
     pub fn redact(&self, cause: &str) -> String {
-        let keys = self.etherscan_key.iter().chain(&self.blockscout_key);
+        let keys = self.services.etherscan_key.iter().chain(&self.services.blockscout_key);
         let cause = keys.fold(cause.to_owned(), |cause, key| cause.replace(key, "[key]"));
         cause.chars().map(|c| if c.is_control() { ' ' } else { c }).take(MAX_CAUSE_CHARS).collect()
     }
 
     fn sourcify(&mut self, address: Address) -> Result<Reply, String> {
         let Services { chain, sourcify_url, .. } = &self.services;
-        let url = format!("{}/v2/contract/{chain}/{address}", sourcify_url.trim_end_matches('/'));
+        let url =
+            format!("{}/v2/contract/{chain}/{address:#x}", sourcify_url.trim_end_matches('/'));
         let response =
             self.http.get(&url, &[("fields", "abi,proxyResolution,compilation.name")])?;
         let json = &response.json;
@@ -127,8 +94,8 @@ impl Client {
             Some(known) => known.clone()?,
             None => self.blockscout_instance.insert(self.find_instance()).clone()?,
         };
-        let url = format!("{}/api/v2/smart-contracts/{address}", instance.trim_end_matches('/'));
-        let key = self.blockscout_key.as_deref().map(|key| ("apikey", key));
+        let url = format!("{}/api/v2/smart-contracts/{address:#x}", instance.trim_end_matches('/'));
+        let key = self.services.blockscout_key.as_deref().map(|key| ("apikey", key));
         let response = self.http.get(&url, key.as_slice())?;
         if response.status != 200 {
             return Err(response.error());
@@ -141,7 +108,7 @@ impl Client {
     /// Most instances are run by others, who must not be sent a key for Blockscout's own API.
     fn find_instance(&self) -> Result<String, String> {
         let Services { chain, chainscout_url, .. } = &self.services;
-        if self.blockscout_key.is_some() {
+        if self.services.blockscout_key.is_some() {
             return Ok(format!("https://api.blockscout.com/{chain}"));
         }
         let url = format!("{}/api/chains/{chain}", chainscout_url.trim_end_matches('/'));
@@ -155,15 +122,18 @@ impl Client {
     }
 
     fn etherscan(&mut self, address: Address) -> Result<Reply, String> {
-        let key =
-            self.etherscan_key.as_deref().ok_or("not asked, as ETHERSCAN_API_KEY is not set")?;
+        let key = self
+            .services
+            .etherscan_key
+            .as_deref()
+            .ok_or("not asked, as ETHERSCAN_API_KEY is not set")?;
         if let Some(refusal) = &self.etherscan_refusal {
             return Err(refusal.clone());
         }
         sleep(self.etherscan_due.saturating_duration_since(Instant::now()));
         self.etherscan_due = Instant::now() + ETHERSCAN_PAUSE;
         let base = self.services.etherscan_url.trim_end_matches('/').trim_end_matches("/v2/api");
-        let (chain, address) = (self.services.chain.to_string(), address.to_string());
+        let (chain, address) = (self.services.chain.to_string(), format!("{address:#x}"));
         let query = [
             ("chainid", &*chain),
             ("module", "contract"),
@@ -180,7 +150,7 @@ impl Client {
             }
             return Err(cause);
         }
-        let implementation = text(&source["Implementation"]).parse().ok();
+        let implementation = parse_address(&text(&source["Implementation"])).ok();
         let is_proxy = source["Proxy"] == "1";
         Ok(Reply {
             abi: abi_text(&source["ABI"]).filter(|abi| abi.trim_start().starts_with('[')),
@@ -208,7 +178,8 @@ fn abi_text(value: &Value) -> Option<String> {
 
 /// Blockscout renamed `address` to `address_hash` in 2025.
 fn addresses(implementations: &Value) -> Vec<Address> {
-    let address =
-        |item: &Value| item["address_hash"].as_str().or(item["address"].as_str())?.parse().ok();
+    let address = |item: &Value| {
+        parse_address(item["address_hash"].as_str().or(item["address"].as_str())?).ok()
+    };
     implementations.as_array().into_iter().flatten().filter_map(address).collect()
 }
