@@ -13,6 +13,8 @@ mod cli;
 #[cfg(feature = "cli")]
 mod clickhouse;
 #[cfg(feature = "cli")]
+mod health;
+#[cfg(feature = "cli")]
 mod registry;
 #[cfg(feature = "cli")]
 mod sql;

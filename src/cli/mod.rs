@@ -1,6 +1,7 @@
 //! The command line: one thin module for each command.
 
 mod abi;
+mod check;
 mod connection;
 mod dbt_package;
 mod install;
@@ -28,6 +29,8 @@ Then, in SQL:
 enum Command {
     /// Put this program and its configuration where ClickHouse looks for them
     Install(install::Args),
+    /// Tell whether a server has the UDF and the SQL functions, and what to run if not
+    Check(check::Args),
     /// Print SQL to pipe into `clickhouse client`
     Sql(sql::Args),
     /// Keep contracts' ABIs in contracts_abi.csv
@@ -48,6 +51,7 @@ enum Command {
 pub fn run() -> ExitCode {
     let result = match Command::parse() {
         Command::Install(args) => install::run(&args),
+        Command::Check(args) => check::run(&args),
         Command::Sql(args) => sql::run(&args),
         Command::Abi(command) => abi::run(command),
         Command::Signatures(args) => signatures::run(&args),
