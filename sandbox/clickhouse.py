@@ -11,6 +11,8 @@ from typing import Any
 
 import chdb
 
+from sandbox import cloud
+
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")) / "release"
 BINARY = Path(os.environ.get("EVM_DECODE_BINARY", BUILD / "evm-decode"))
@@ -73,11 +75,15 @@ class ClickHouse:
         self.lock = threading.RLock()
         self.udfs = folder / "udfs"
         self.address = f"{folder / 'data'}?udf_path={self.udfs}"
-        install(self.udfs, wire)
+        if wire == "cloud":
+            functions = cloud.declare(self.udfs)
+        else:
+            install(self.udfs, wire)
+            functions = evm_decode("sql", "functions")
         self.connection = chdb.connect(self.address)
         self.run("CREATE DATABASE IF NOT EXISTS sandbox; USE sandbox")
         self.run("SET output_format_json_quote_64bit_integers = 0")
-        self.run(evm_decode("sql", "functions"))
+        self.run(functions)
 
     def close(self) -> None:
         # chdb 4.0 aborts if it closes with a temporary table, and a dbt unit test leaves one.

@@ -206,7 +206,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m sandbox.server", description=__doc__)
     parser.add_argument("--dir", type=Path, required=True, help="where the data is kept")
     parser.add_argument("--port", type=int, default=8123, help="0 picks a free one")
-    parser.add_argument("--wire", choices=["arrow", "native"], default="native")
+    parser.add_argument("--wire", choices=["arrow", "native", "cloud"], default="native")
     parser.add_argument("--user", default="default")
     parser.add_argument("--password", default="")
     parser.add_argument("--certificate", type=Path, help="a PEM key and chain, to serve HTTPS")

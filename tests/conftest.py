@@ -13,7 +13,7 @@ databases = itertools.count()
 
 
 def pytest_addoption(parser):
-    parser.addoption("--wire", default="arrow", choices=["arrow", "native"])
+    parser.addoption("--wire", default="arrow", choices=["arrow", "native", "cloud"])
 
 
 @pytest.fixture(scope="session")
