@@ -24,8 +24,9 @@ services:
     build:
       context: .
       target: commands
-    command: [scan, --rpc, "${RPC_URL:?give the URL of an Ethereum node}", --dir, /contracts, --follow]
+    command: [scan, --dir, /contracts, --follow]
     environment:
+      ETH_RPC_URL: ${ETH_RPC_URL:?give the URL of an Ethereum node}
       CLICKHOUSE_URL: http://clickhouse:8123
       CLICKHOUSE_PASSWORD: *password
     volumes:

@@ -45,7 +45,7 @@ pub fn run(args: &Args) -> Result<()> {
     }
 }
 
-fn udf_line(udf: &Udf) -> String {
+pub(super) fn udf_line(udf: &Udf) -> String {
     match udf {
         Udf::Absent => "not loaded".into(),
         Udf::Unwrapped => "attached, but functions.sql has not been run".into(),
@@ -73,7 +73,7 @@ fn counted(names: &[String], state: &str) -> Option<String> {
     (!names.is_empty()).then(|| format!("{} {state} ({shown}{more})", names.len()))
 }
 
-fn cure(health: &Health) -> Option<&'static str> {
+pub(super) fn cure(health: &Health) -> Option<&'static str> {
     let (install, create) =
         if health.is_cloud { (UPLOAD, CREATE_ON_CLOUD) } else { (INSTALL, CREATE) };
     match &health.udf {
