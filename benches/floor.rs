@@ -6,7 +6,7 @@
 use std::io::Write;
 
 use clap::Parser;
-use evm_decode::internals::{Answer, Shape, Wire, pipes};
+use evm_decode::internals::{Answer, Returns, Wire, pipes};
 
 /// The sizes are averages.
 #[derive(Parser)]
@@ -26,7 +26,7 @@ fn main() -> anyhow::Result<()> {
     writer.write(&full.values(), true, &mut first)?;
     writer.write(&full.values(), false, &mut later)?;
     let mut rest = answer(&args, 0);
-    while let Some(block) = reader.next_block()? {
+    while let Some(block) = reader.next_block(&mut || {})? {
         let batches = block.rows / full.rows();
         for batch in 0..batches {
             output.write_all(if batch == 0 { &first } else { &later })?;
@@ -47,7 +47,7 @@ fn answer(args: &Args, rows: usize) -> Answer {
         (average * (index + 1) as f64) as usize - (average * index as f64) as usize
     };
     let filler = vec![b'7'; args.key_bytes.max(args.value_bytes) as usize + 1];
-    let mut answer = Answer::new(Shape::Map);
+    let mut answer = Answer::new(Returns::Map);
     while answer.rows() < rows && !answer.is_full() {
         for _ in 0..share(args.entries_per_row, answer.rows()) {
             let entry = answer.params.keys.count();

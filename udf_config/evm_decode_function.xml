@@ -166,6 +166,21 @@
         <stderr_reaction>throw</stderr_reaction>
     </function>
     <function>
+        <name>_evm_inner_calls</name>
+        <type>executable_pool</type>
+        <command>evm-decode serve evm_inner_calls</command>
+        <format>ArrowStream</format>
+        <argument><name>to</name><type>Nullable(String)</type></argument>
+        <argument><name>input</name><type>Nullable(String)</type></argument>
+        <return_type>Map(String, String)</return_type>
+        <deterministic>true</deterministic>
+        <pool_size>64</pool_size>
+        <max_command_execution_time>120</max_command_execution_time>
+        <command_read_timeout>30000</command_read_timeout>
+        <command_write_timeout>120000</command_write_timeout>
+        <stderr_reaction>throw</stderr_reaction>
+    </function>
+    <function>
         <name>_evm_abi_index</name>
         <type>executable_pool</type>
         <command>evm-decode serve evm_abi_index</command>

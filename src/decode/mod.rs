@@ -14,10 +14,10 @@ mod string;
 mod type_list;
 mod walk;
 
-pub use crate::udf::Excerpts;
 pub use cache::{Cache, Weigh};
 pub use column::{Params, Texts};
 pub use outcome::Outcome;
+pub use scalar::write_hex;
 
 use crate::abi::{Kind, MAX_ABI_BYTES};
 use compiled::Compiled;
@@ -91,6 +91,11 @@ impl Decoder {
         out.truncate(start);
         let data = read_data(output, form, Input::ReturnData, &mut self.data)?;
         plan.output(data, out).map(|(plan, warnings)| plan.decoded(warnings))
+    }
+
+    /// The bytes of calldata that is hex or raw, unless it is damaged or too long.
+    pub fn calldata<'a>(&'a mut self, input: &'a [u8]) -> Option<&'a [u8]> {
+        read_calldata(input, Input::Calldata, &mut self.calldata).ok().map(|(bytes, _)| bytes)
     }
 
     /// Bytes without a selector, as Solidity's `abi.decode` reads them.

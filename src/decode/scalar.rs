@@ -75,7 +75,7 @@ fn format_rarer(text: &mut [u8; ROOM], scalar: Scalar, word: &Word) -> (usize, b
     }
 }
 
-pub(super) fn write_hex(out: &mut Texts, bytes: &[u8]) {
+pub fn write_hex(out: &mut Texts, bytes: &[u8]) {
     let len = 2 + 2 * bytes.len();
     let text = out.spare(len);
     text[..2].copy_from_slice(b"0x");

@@ -2,7 +2,6 @@
 
 use std::fmt::Write;
 
-pub use super::Returns as Shape;
 use super::Returns;
 use crate::decode::{Outcome, Params, Texts};
 
@@ -11,7 +10,7 @@ use crate::decode::{Outcome, Params, Texts};
 pub const BATCH_BYTES: usize = 256 << 10;
 
 /// Buffers that one huge row made larger than this are given back.
-const MAX_KEPT_BYTES: usize = 16 * BATCH_BYTES;
+pub(super) const MAX_KEPT_BATCH_BYTES: usize = 16 * BATCH_BYTES;
 
 /// Offsets start with 0 and have one more for each row.
 pub enum Values<'a> {
@@ -105,7 +104,7 @@ impl Answer {
     }
 
     pub fn clear(&mut self) {
-        if self.byte_len().max(self.params.values.heap_bytes()) > MAX_KEPT_BYTES {
+        if self.byte_len().max(self.params.values.heap_bytes()) > MAX_KEPT_BATCH_BYTES {
             *self = Self::new(self.returns);
         }
         self.params.truncate(0);

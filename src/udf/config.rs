@@ -1,6 +1,6 @@
 //! The XML that declares the functions to a ClickHouse server.
 
-use super::{FUNCTIONS, Function, Wire};
+use super::{FUNCTIONS, Function, Holds, Wire};
 
 const HEADER: &str = "\
 <!--
@@ -29,7 +29,7 @@ fn declaration(function: &Function, wire: Wire) -> String {
         Wire::Native => (" --wire native", 120_000),
     };
     let arguments = function.arguments.iter().map(|argument| {
-        let (name, sql_type) = (argument.name, argument.holds.sql_type());
+        let (name, sql_type) = (argument.name, declared_type(argument.holds, wire));
         format!("<argument><name>{name}</name><type>{sql_type}</type></argument>")
     });
     format!(
@@ -54,4 +54,13 @@ fn declaration(function: &Function, wire: Wire) -> String {
         arguments = arguments.collect::<Vec<_>>().join("\n        "),
         returns = function.returns.sql_type(),
     )
+}
+
+/// Rows share few ABIs. Where ClickHouse casts an argument to its declared type, a Native block
+/// then holds each ABI once. Its Arrow writer would spell them out again.
+fn declared_type(holds: Holds, wire: Wire) -> &'static str {
+    match (holds, wire) {
+        (Holds::Abi(_), Wire::Native) => "LowCardinality(Nullable(String))",
+        _ => holds.sql_type(),
+    }
 }

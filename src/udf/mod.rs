@@ -5,14 +5,14 @@ mod arrow;
 pub mod block;
 mod config;
 mod excerpt;
+mod inner_calls;
 mod native;
+mod pipe;
 mod table;
 mod worker;
 mod wrappers;
 
-use std::fs::File;
-use std::io::{self, Read, Write};
-use std::os::fd::AsFd;
+use std::io::Write;
 
 use anyhow::Result;
 
@@ -20,16 +20,13 @@ use answer::Values;
 use block::Block;
 pub use config::config_xml;
 pub use excerpt::Excerpts;
+pub use pipe::{Input, pipes};
 pub use table::{Argument, FUNCTIONS, Function, Holds, Returns};
 pub use worker::Worker;
 pub use wrappers::sql_functions;
 
 /// What `_evm_version` and `_evm_sql_version` report.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
-
-/// Four times the default. Linux gives a user 64 MiB of pipes in all and then only tiny ones,
-/// so a larger size would slow down a server with a full pool.
-const PIPE_BYTES: usize = 256 << 10;
 
 /// The format on the pipes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,12 +37,15 @@ pub enum Wire {
 
 pub trait BlockReader {
     /// The next block, or `None` when the input ends between two blocks.
-    fn next_block(&mut self) -> Result<Option<Block<'_>>>;
+    /// If none comes for a while, the reader frees its buffers, calls `on_idle`, and waits on.
+    fn next_block(&mut self, on_idle: &mut dyn FnMut()) -> Result<Option<Block<'_>>>;
 }
 
 pub trait BatchWriter {
     /// Writes part of an answer. `first` is set on the first part for a block that begins a stream.
     fn write(&mut self, values: &Values, first: bool, output: &mut dyn Write) -> Result<()>;
+
+    fn release_buffers(&mut self) {}
 }
 
 impl Wire {
@@ -69,7 +69,7 @@ impl Wire {
         }
     }
 
-    pub fn reader<'a>(self, input: impl Read + 'a) -> Box<dyn BlockReader + 'a> {
+    pub fn reader<'a>(self, input: impl Input + 'a) -> Box<dyn BlockReader + 'a> {
         match self {
             Self::Arrow => Box::new(arrow::Reader::new(input)),
             Self::Native => Box::new(native::Reader::new(input)),
@@ -84,32 +84,33 @@ impl Wire {
     }
 }
 
+/// Takes a batch of results.
+pub type Emit<'a> = dyn FnMut(&Values) -> Result<()> + 'a;
+
 /// Answers blocks until the input ends.
-pub fn serve(
-    function: &'static Function,
+pub fn serve(function: &Function, wire: Wire, input: impl Input, output: impl Write) -> Result<()> {
+    serve_with(wire, input, output, |worker, block, emit| worker.answer(function, block, emit))
+}
+
+/// Like `serve`, for a caller that picks the function by the block.
+pub fn serve_with(
     wire: Wire,
-    input: impl Read,
+    input: impl Input,
     mut output: impl Write,
+    mut answer: impl FnMut(&mut Worker, &Block, &mut Emit) -> Result<()>,
 ) -> Result<()> {
-    let (mut reader, mut writer) = (wire.reader(input), wire.writer());
-    let mut worker = Worker::new(wire);
-    while let Some(block) = reader.next_block()? {
+    let mut reader = wire.reader(input);
+    let (mut worker, mut writer) = (Worker::new(wire), wire.writer());
+    while let Some(block) = reader.next_block(&mut || {
+        worker = Worker::new(wire);
+        writer.release_buffers();
+        pipe::return_freed_memory();
+    })? {
         let mut first = block.begins_stream;
-        worker.answer(function, &block, |values| {
+        answer(&mut worker, &block, &mut |values| {
             writer.write(values, std::mem::take(&mut first), &mut output)
         })?;
         output.flush()?;
     }
     Ok(())
-}
-
-/// Standard input and output without the standard library's buffers, on enlarged pipes.
-pub fn pipes() -> io::Result<(File, File)> {
-    let open = |stream: &dyn AsFd| {
-        // A refusal costs only speed.
-        #[cfg(target_os = "linux")]
-        let _ = rustix::pipe::fcntl_setpipe_size(stream, PIPE_BYTES);
-        stream.as_fd().try_clone_to_owned().map(File::from)
-    };
-    Ok((open(&io::stdin())?, open(&io::stdout())?))
 }

@@ -46,6 +46,7 @@ pub(super) enum Job {
     Output,
     Revert,
     Params,
+    InnerCalls,
     AbiIndex,
     AbiExcerpts,
     Version,
@@ -67,6 +68,7 @@ const CALL: &[Argument] = &[INPUT, abi(Kind::Function)];
 const OUTPUT: &[Argument] = &[INPUT, argument("output", Holds::Text), abi(Kind::Function)];
 const REVERT: &[Argument] = &[DATA, abi(Kind::Error)];
 const PARAMS: &[Argument] = &[DATA, argument("types", Holds::Text)];
+const OUTER_CALL: &[Argument] = &[argument("to", Holds::Text), INPUT];
 const WHOLE_ABI: &[Argument] =
     &[argument("kind", Holds::Keyword), argument("abi_json", Holds::Text)];
 /// ClickHouse sends no rows to a function without arguments.
@@ -83,6 +85,7 @@ pub static FUNCTIONS: &[Function] = &[
     Function::new("evm_inspect_output", OUTPUT, Returns::Inspection, Job::Output),
     Function::new("evm_inspect_revert", REVERT, Returns::Inspection, Job::Revert),
     Function::new("evm_inspect_params", PARAMS, Returns::Inspection, Job::Params),
+    Function::new("evm_inner_calls", OUTER_CALL, Returns::Map, Job::InnerCalls),
     Function::new("evm_abi_index", WHOLE_ABI, Returns::Array, Job::AbiIndex),
     Function::new("evm_abi_excerpts", WHOLE_ABI, Returns::Map, Job::AbiExcerpts),
     Function::new("evm_version", UNUSED, Returns::Map, Job::Version),

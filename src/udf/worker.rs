@@ -6,9 +6,10 @@ use super::answer::{Answer, Values};
 use super::block::{Block, Column};
 use super::excerpt::{Excerpts, Indexer};
 use super::table::Job;
-use super::{Function, Holds, Returns, VERSION, Wire};
+use super::{Function, Holds, Returns, VERSION, Wire, inner_calls};
 use crate::abi::Kind;
 use crate::decode::Decoder;
+use crate::inner;
 
 /// Rows that fail answer next to nothing, however long they take. So a batch also goes out after
 /// this much input, or ClickHouse would take the silence for a stuck process.
@@ -69,6 +70,14 @@ impl Worker {
                 let outcome = decoder.params(data, types, &mut answer.params);
                 answer.end_decoded_row(outcome);
                 data.len() + types.len()
+            }),
+            (Job::InnerCalls, &[to, input]) => rows.each(|row, answer| {
+                let calldata = decoder.calldata(input.string(row)).unwrap_or_default();
+                for call in inner::calls(to.string(row), calldata) {
+                    inner_calls::write(&call, &mut answer.params);
+                }
+                answer.end_row();
+                calldata.len()
             }),
             (Job::AbiIndex, &[kind, abi]) => {
                 let kind = entry_kind(kind, block.rows)?;

@@ -1,7 +1,8 @@
 //! The SQL functions that users call, which wrap the executable ones.
 //! Names that start with an underscore are internal.
 
-use super::{Argument, FUNCTIONS, Function, Holds, VERSION};
+use super::table::Job;
+use super::{Argument, FUNCTIONS, Function, Holds, VERSION, inner_calls};
 
 /// A name, and what follows `AS`.
 type Definition = (&'static str, &'static str);
@@ -90,7 +91,12 @@ fn wrapper(function: &Function) -> String {
     };
     let parameters = list(&|argument| argument.name.into());
     let arguments = list(&|argument| as_sent(argument, &function.arguments[0]));
-    format!("({parameters}) ->\n    {}({arguments})", function.executable_name())
+    let call = format!("{}({arguments})", function.executable_name());
+    let body = match function.job {
+        Job::InnerCalls => inner_calls::AS_TUPLES.replace("{}", &call),
+        _ => call,
+    };
+    format!("({parameters}) ->\n    {body}")
 }
 
 /// `first` is the argument that starts with the row's selector.

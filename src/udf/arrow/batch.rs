@@ -1,12 +1,12 @@
 //! Finds the strings in the body of an Arrow record batch.
 
-use std::io::BufRead;
 use std::ops::Range;
 
 use anyhow::{Context, Result, bail, ensure};
-use arrow_ipc::{CompressionType, FieldNode, RecordBatch};
+use arrow_ipc::{FieldNode, RecordBatch};
 use arrow_schema::{DataType, Schema};
 
+use super::compression::decompress_all;
 use crate::udf::block::Cells;
 
 type Ranges = Vec<Range<usize>>;
@@ -24,14 +24,16 @@ pub(super) fn locate<'a>(
     decompressed: &'a mut Vec<u8>,
     cells: &mut Vec<Cells>,
 ) -> Result<&'a [u8]> {
-    decompressed.clear();
-    let codec = header.compression().map(|compression| compression.codec());
     let mut buffers = Vec::new();
     for buffer in header.buffers().context(DAMAGED)? {
         let start = usize::try_from(buffer.offset())?;
         let range = start..start + usize::try_from(buffer.length())?;
-        let stored = body.get(range.clone()).context(DAMAGED)?;
-        buffers.push(codec.map_or(Ok(range), |codec| decompress(codec, stored, decompressed))?);
+        ensure!(range.end <= body.len(), DAMAGED);
+        buffers.push(range);
+    }
+    let codec = header.compression().map(|compression| compression.codec());
+    if let Some(codec) = codec {
+        decompress_all(codec, body, &mut buffers, decompressed)?;
     }
     let bytes = if codec.is_some() { decompressed } else { body };
     let nodes: Vec<_> = header.nodes().context(DAMAGED)?.iter().copied().collect();
@@ -41,27 +43,6 @@ pub(super) fn locate<'a>(
         ensure!(parts.column(field.data_type(), cells)? as i64 == header.length(), DAMAGED);
     }
     Ok(bytes)
-}
-
-/// Appends one buffer. It starts with its plain length, which is -1 if it is stored as it is.
-fn decompress(codec: CompressionType, stored: &[u8], out: &mut Vec<u8>) -> Result<Range<usize>> {
-    let start = out.len();
-    match stored.split_first_chunk().map(|(len, rest)| (i64::from_le_bytes(*len), rest)) {
-        None | Some((0, _)) => {}
-        Some((-1, plain)) => out.extend_from_slice(plain),
-        Some((_, frame)) if codec == CompressionType::ZSTD => {
-            zstd::stream::copy_decode(frame, &mut *out)?;
-        }
-        Some((_, frame)) => {
-            let mut decoder = lz4_flex::frame::FrameDecoder::new(frame);
-            while let chunk @ [_, ..] = decoder.fill_buf()? {
-                out.extend_from_slice(chunk);
-                let len = chunk.len();
-                decoder.consume(len);
-            }
-        }
-    }
-    Ok(start..out.len())
 }
 
 /// A batch lists its arrays, and their buffers, depth first.

@@ -1,6 +1,7 @@
 //! The ArrowStream wire. ClickHouse sends each block as a stream of its own.
 
 mod batch;
+mod compression;
 mod reader;
 mod writer;
 

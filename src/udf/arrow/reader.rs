@@ -9,8 +9,9 @@ use anyhow::{Context, Result, ensure};
 use arrow_schema::Schema;
 
 use super::batch;
-use crate::udf::BlockReader;
 use crate::udf::block::{Block, Cells, Column, MAX_KEPT_BYTES};
+use crate::udf::pipe::IDLE_AFTER;
+use crate::udf::{BlockReader, Input};
 
 const CONTINUATION: [u8; 4] = [0xff; 4];
 
@@ -26,18 +27,18 @@ pub struct Reader<R> {
     cells: Vec<Cells>,
 }
 
-impl<R: Read> Reader<R> {
+impl<R: Input> Reader<R> {
     pub fn new(input: R) -> Self {
         let (schema, header, body, decompressed, cells) = Default::default();
         Self { input, schema, header, body, decompressed, cells }
     }
 
-    fn next_batch(&mut self) -> Result<Option<Block<'_>>> {
+    fn next_batch(&mut self, on_idle: &mut dyn FnMut()) -> Result<Option<Block<'_>>> {
         if self.body.capacity().max(self.decompressed.capacity()) > MAX_KEPT_BYTES {
-            (self.body, self.decompressed, self.cells) = Default::default();
+            self.release_buffers();
         }
         let mut begins_stream = false;
-        while self.next_header()? {
+        while self.next_header(on_idle)? {
             let message = arrow_ipc::root_as_message(&self.header);
             let message = message.ok().context("a message has an invalid header")?;
             read_exactly(&mut self.input, message.bodyLength().try_into()?, &mut self.body)?;
@@ -56,9 +57,17 @@ impl<R: Read> Reader<R> {
         Ok(None)
     }
 
+    fn release_buffers(&mut self) {
+        (self.body, self.decompressed, self.cells) = Default::default();
+    }
+
     /// Passes over end markers. Returns false at the end of the input.
-    fn next_header(&mut self) -> Result<bool> {
+    fn next_header(&mut self, on_idle: &mut dyn FnMut()) -> Result<bool> {
         loop {
+            if self.input.stays_silent(IDLE_AFTER) {
+                self.release_buffers();
+                on_idle();
+            }
             self.header.clear();
             if self.input.by_ref().take(8).read_to_end(&mut self.header)? == 0 {
                 return Ok(false);
@@ -75,9 +84,9 @@ impl<R: Read> Reader<R> {
     }
 }
 
-impl<R: Read> BlockReader for Reader<R> {
-    fn next_block(&mut self) -> Result<Option<Block<'_>>> {
-        self.next_batch().context("cannot read the Arrow stream on standard input")
+impl<R: Input> BlockReader for Reader<R> {
+    fn next_block(&mut self, on_idle: &mut dyn FnMut()) -> Result<Option<Block<'_>>> {
+        self.next_batch(on_idle).context("cannot read the Arrow stream on standard input")
     }
 }
 

@@ -6,10 +6,13 @@ use anyhow::Result;
 
 use crate::decode::Texts;
 use crate::udf::BatchWriter;
-use crate::udf::answer::{BATCH_BYTES, Values};
+use crate::udf::answer::{MAX_KEPT_BATCH_BYTES, Values};
 
 /// Nearly all keys and values fit in this, and a copy of fixed size needs no call.
 const SHORT: usize = 48;
+
+/// A count or a length in a batch has at most 32 bits, and a byte holds seven.
+const MAX_NUMBER_BYTES: usize = 5;
 
 #[derive(Default)]
 pub struct Writer {
@@ -25,10 +28,14 @@ impl BatchWriter for Writer {
         self.values(values);
         output.write_all(self.block.bytes())?;
         self.block.truncate(0);
-        if self.block.heap_bytes() > 16 * BATCH_BYTES {
-            self.block = Texts::default();
+        if self.block.heap_bytes() > MAX_KEPT_BATCH_BYTES {
+            self.release_buffers();
         }
         Ok(())
+    }
+
+    fn release_buffers(&mut self) {
+        self.block = Texts::default();
     }
 }
 
@@ -55,7 +62,7 @@ impl Writer {
 
     fn strings(&mut self, texts: &Texts) {
         let bytes = texts.bytes();
-        let out = self.block.spare(bytes.len() + 5 * texts.count() + SHORT);
+        let out = self.block.spare(bytes.len() + MAX_NUMBER_BYTES * texts.count() + SHORT);
         let mut at = 0;
         for pair in texts.offsets().windows(2) {
             let (start, len) = (pair[0] as usize, (pair[1] - pair[0]) as usize);
@@ -75,7 +82,7 @@ impl Writer {
     }
 
     fn number(&mut self, number: usize) {
-        let len = put_number(self.block.spare(10), number);
+        let len = put_number(self.block.spare(MAX_NUMBER_BYTES), number);
         self.block.advance(len);
     }
 }

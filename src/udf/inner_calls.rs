@@ -1,0 +1,24 @@
+//! The answer of `_evm_inner_calls`: a map, which its SQL wrapper turns into typed tuples.
+
+use std::fmt::Write;
+
+use crate::decode::{Params, write_hex};
+use crate::inner::Call;
+
+/// The other half of `write`. `{}` stands for the executable's result, which must be named once:
+/// ClickHouse would run it for each mention.
+pub(super) const AS_TUPLES: &str = "CAST(arrayMap(
+        _evm_x -> (splitByChar(' ', _evm_x.1)[1], splitByChar(' ', _evm_x.1)[2],
+            splitByChar(' ', _evm_x.1)[3], _evm_x.2),
+        CAST({} AS Array(Tuple(String, String))))
+    AS Array(Tuple(path Array(UInt32), to String, value UInt256, input String)))";
+
+/// The key is the path, the address and the value with spaces between them. The value is the input.
+pub(super) fn write(call: &Call, out: &mut Params) {
+    let path: Vec<_> = call.path.iter().map(u32::to_string).collect();
+    let to = call.to.map(|to| format!("{to:#x}")).unwrap_or_default();
+    write!(out.keys, "[{}] {to} {}", path.join(","), call.value).expect("writing to memory");
+    out.keys.finish();
+    write_hex(&mut out.values, call.input);
+    out.values.finish();
+}
