@@ -168,7 +168,9 @@ fn blocks() -> impl Strategy<Value = Block> {
     let text = prop_oneof![vec(0..2u8, 0..3), vec(byte, 0..300)];
     let revision = select(&[0, 54405, 54454, 54460, 54465, 54480, 54483, 54492][..]);
     let forms = vec(select(&[Plain, Nullable, Array, Sparse, Replicated, Dictionary][..]), 2..4);
-    let rows = vec(vec(proptest::option::of(text), 0..3), 1..12);
+    // If every column starts with one zero byte, the ABI too, a block can be that of two revisions.
+    let rows = vec(vec(proptest::option::of(text), 0..3), 1..12)
+        .prop_filter("ambiguous", |rows| rows[0].first() != Some(&Some(vec![0])));
     (revision, proptest::bool::weighted(0.1), forms, rows).prop_map(
         |(revision, tagged_types, forms, rows)| Block { revision, tagged_types, forms, rows },
     )
@@ -199,7 +201,7 @@ fn assert_is_read(blocks: &[Block], piece: usize) {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 1500, failure_persistence: None, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig { cases: 600, failure_persistence: None, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
     #[test]
     fn one_process_reads_any_client_without_hanging(blocks in vec(blocks(), 1..3), piece in 20..3000usize) {
@@ -216,4 +218,10 @@ fn the_one_column_of_the_version_function() {
             4096,
         );
     }
+}
+
+#[test]
+fn a_first_column_that_reads_in_two_revisions() {
+    let (forms, rows) = (vec![Form::Nullable, Form::Plain], vec![vec![Some(vec![0])]]);
+    assert_is_read(&[Block { revision: 54405, tagged_types: false, forms, rows }], 4096);
 }

@@ -181,6 +181,60 @@
         <stderr_reaction>throw</stderr_reaction>
     </function>
     <function>
+        <name>_evm_inspect_columns</name>
+        <type>executable_pool</type>
+        <command>evm-decode serve evm_inspect_columns</command>
+        <format>ArrowStream</format>
+        <argument><name>topic0</name><type>Nullable(String)</type></argument>
+        <argument><name>topic1</name><type>Nullable(String)</type></argument>
+        <argument><name>topic2</name><type>Nullable(String)</type></argument>
+        <argument><name>topic3</name><type>Nullable(String)</type></argument>
+        <argument><name>data</name><type>Nullable(String)</type></argument>
+        <argument><name>abi_json</name><type>Nullable(String)</type></argument>
+        <return_type>Tuple(name String, signature String, params Map(String, String), warnings Array(String), error String)</return_type>
+        <deterministic>true</deterministic>
+        <pool_size>64</pool_size>
+        <max_command_execution_time>120</max_command_execution_time>
+        <command_read_timeout>30000</command_read_timeout>
+        <command_write_timeout>120000</command_write_timeout>
+        <stderr_reaction>throw</stderr_reaction>
+    </function>
+    <function>
+        <name>_evm_name_columns</name>
+        <type>executable_pool</type>
+        <command>evm-decode serve evm_name_columns</command>
+        <format>ArrowStream</format>
+        <argument><name>topic0</name><type>Nullable(String)</type></argument>
+        <argument><name>topic1</name><type>Nullable(String)</type></argument>
+        <argument><name>topic2</name><type>Nullable(String)</type></argument>
+        <argument><name>topic3</name><type>Nullable(String)</type></argument>
+        <argument><name>data</name><type>Nullable(String)</type></argument>
+        <argument><name>abi_json</name><type>Nullable(String)</type></argument>
+        <return_type>Tuple(name String, signature String, params Map(String, String), warnings Array(String), error String)</return_type>
+        <deterministic>true</deterministic>
+        <pool_size>64</pool_size>
+        <max_command_execution_time>120</max_command_execution_time>
+        <command_read_timeout>30000</command_read_timeout>
+        <command_write_timeout>120000</command_write_timeout>
+        <stderr_reaction>throw</stderr_reaction>
+    </function>
+    <function>
+        <name>_evm_abi_lookup</name>
+        <type>executable_pool</type>
+        <command>evm-decode serve evm_abi_lookup</command>
+        <format>ArrowStream</format>
+        <argument><name>kind</name><type>String</type></argument>
+        <argument><name>settled</name><type>Nullable(String)</type></argument>
+        <argument><name>others</name><type>Nullable(String)</type></argument>
+        <return_type>Map(String, String)</return_type>
+        <deterministic>true</deterministic>
+        <pool_size>64</pool_size>
+        <max_command_execution_time>120</max_command_execution_time>
+        <command_read_timeout>30000</command_read_timeout>
+        <command_write_timeout>120000</command_write_timeout>
+        <stderr_reaction>throw</stderr_reaction>
+    </function>
+    <function>
         <name>_evm_abi_index</name>
         <type>executable_pool</type>
         <command>evm-decode serve evm_abi_index</command>

@@ -2,11 +2,11 @@
 
 use super::cache::Weigh;
 use super::layout::{ALLOCATION_OVERHEAD, Layout};
-use super::outcome::{Decoded, Failure, Input, Outcome, Warnings};
+use super::outcome::{Decoded, Input, Outcome, RowFailure, Warnings};
 use super::scalar::Word;
 use super::walk::{Row, write_values};
 use super::{Params, type_list};
-use crate::abi::{Abi, Entry, Kind, Problem};
+use crate::abi::{Abi, AbiProblem, Entry, Kind};
 
 /// The reverts that the compiler itself raises.
 const BUILT_IN_ERRORS: &str = "error Error(string)\nerror Panic(uint256)";
@@ -27,7 +27,7 @@ pub(super) struct Compiled {
     plans: Box<[Plan]>,
     anonymous: Box<[Plan]>,
     has_entries: bool,
-    problem: Option<Box<Problem>>,
+    problem: Option<Box<AbiProblem>>,
 }
 
 impl Compiled {
@@ -61,20 +61,20 @@ impl Compiled {
 
     /// Fails if the ABI is empty or no entry of it can be read.
     #[inline(always)]
-    pub fn check(&self) -> Result<(), Failure<'_>> {
+    pub fn check(&self) -> Result<(), RowFailure<'_>> {
         if self.has_entries {
             return Ok(());
         }
-        Err(self.problem.as_deref().map_or(Failure::NoAbi, Failure::BadAbi))
+        Err(self.problem.as_deref().map_or(RowFailure::NoAbi, RowFailure::BadAbi))
     }
 
     /// The plan of a list of types, of which no part may be left out.
-    pub fn sole_plan(&self) -> Result<&Plan, Failure<'_>> {
+    pub fn sole_plan(&self) -> Result<&Plan, RowFailure<'_>> {
         match (&*self.plans, self.problem.as_deref()) {
-            (_, Some(problem)) => Err(Failure::BadAbi(problem)),
-            ([], _) => Err(Failure::NoAbi),
+            (_, Some(problem)) => Err(RowFailure::BadAbi(problem)),
+            ([], _) => Err(RowFailure::NoAbi),
             ([plan], _) if plan.outputs.is_none() => Ok(plan),
-            _ => Err(Failure::NotATypeList),
+            _ => Err(RowFailure::NotATypeList),
         }
     }
 
@@ -102,7 +102,7 @@ impl Compiled {
             return best.map(|(plan, warnings)| plan.decoded(warnings));
         }
         match named.min_by_key(|plan| plan.indexed.abs_diff(indexed.len())) {
-            Some(plan) => Err(Failure::TopicCount {
+            Some(plan) => Err(RowFailure::TopicCount {
                 signature: &plan.signature,
                 expected: plan.indexed,
                 found: indexed.len(),
@@ -115,7 +115,7 @@ impl Compiled {
     #[inline(always)]
     pub fn call<'a>(&'a self, bytes: &'a [u8], input: Input, out: &mut Params) -> Picked<'a> {
         let Some((selector, data)) = bytes.split_at_checked(4) else {
-            return Err(Failure::NoSelector { input, len: bytes.len() });
+            return Err(RowFailure::NoSelector { input, len: bytes.len() });
         };
         let row = Row::new(&[], data, 4);
         if let Some(plan) = self.only_plan(key(selector, 0)) {
@@ -129,7 +129,7 @@ impl Compiled {
     pub fn output_by_selector<'a>(
         &'a self,
         selector: &'a [u8; 4],
-        data: Result<&[u8], Failure<'a>>,
+        data: Result<&[u8], RowFailure<'a>>,
         out: &mut Params,
     ) -> Outcome<'a> {
         best(self.with_prefix(selector), out, |plan, out| plan.output(data?, out))
@@ -154,15 +154,21 @@ impl Compiled {
         match (exact.next(), exact.next()) {
             (Some(plan), None) => plan.attempt(row, out).map(|(_, w)| plan.decoded(w)),
             (Some(a), Some(b)) => {
-                Err(Failure::Ambiguous { first: &a.signature, second: &b.signature })
+                Err(RowFailure::Ambiguous { first: &a.signature, second: &b.signature })
             }
-            (None, _) => Err(topics.first().map_or(Failure::NoTopics, |topic| self.unknown(topic))),
+            (None, _) => {
+                Err(topics.first().map_or(RowFailure::NoTopics, |topic| self.unknown(topic)))
+            }
         }
     }
 
-    fn unknown<'a>(&'a self, selector: &'a [u8]) -> Failure<'a> {
+    fn unknown<'a>(&'a self, selector: &'a [u8]) -> RowFailure<'a> {
         let unread = self.problem.as_deref();
-        self.check().err().unwrap_or(Failure::UnknownSelector { kind: self.kind, selector, unread })
+        self.check().err().unwrap_or(RowFailure::UnknownSelector {
+            kind: self.kind,
+            selector,
+            unread,
+        })
     }
 
     /// The plan with this key, unless it has a rival.
@@ -181,7 +187,7 @@ impl Compiled {
     }
 }
 
-type Picked<'a> = Result<(&'a Plan, Warnings), Failure<'a>>;
+type Picked<'a> = Result<(&'a Plan, Warnings), RowFailure<'a>>;
 
 /// The first plan that decodes cleanly, else the first that decodes, else the first one's error.
 fn best<'a>(
@@ -256,14 +262,14 @@ impl Plan {
         layout: &'a Layout,
         row: Row,
         out: &mut Params,
-    ) -> Result<Warnings, Failure<'a>> {
+    ) -> Result<Warnings, RowFailure<'a>> {
         let warnings = match layout.flat.as_ref().and_then(|flat| flat.write(row, &mut out.values))
         {
             Some(warnings) => warnings,
             None => write_values(layout, row, &mut out.values).map_err(|(position, fault)| {
                 out.values.truncate(out.keys.count());
                 let key = layout.keys.texts.get(position);
-                Failure::Parameter { signature: &self.signature, key, fault }
+                RowFailure::Parameter { signature: &self.signature, key, fault }
             })?,
         };
         out.keys.append_keys(&layout.keys);
@@ -285,7 +291,7 @@ impl Weigh for Compiled {
             own + plan.signature.len() + plan.inputs.heap_bytes() + outputs
         };
         let problem =
-            self.problem.as_ref().map_or(0, |p| size_of::<Problem>() + p.cause.capacity());
+            self.problem.as_ref().map_or(0, |p| size_of::<AbiProblem>() + p.cause.capacity());
         let plans: usize = self.plans.iter().chain(&self.anonymous).map(plan).sum();
         plans + problem + 4 * ALLOCATION_OVERHEAD
     }

@@ -4,10 +4,10 @@ use alloy_primitives::hex;
 
 use super::hex::decode_word;
 use super::layout::MAX_DATA_BYTES;
-use super::outcome::{Failure, Input};
+use super::outcome::{Input, RowFailure};
 use super::scalar::Word;
 
-type Result<T> = std::result::Result<T, Failure<'static>>;
+type Result<T> = std::result::Result<T, RowFailure<'static>>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Form {
@@ -38,7 +38,7 @@ pub(super) fn read_topics<'a>(
             return Err(bad_topic(topic, position));
         }
         if has_gap {
-            return Err(Failure::TopicMissing { position });
+            return Err(RowFailure::TopicMissing { position });
         }
         words.push(word);
     }
@@ -46,10 +46,10 @@ pub(super) fn read_topics<'a>(
 }
 
 #[cold]
-fn bad_topic(topic: &[u8], position: usize) -> Failure<'static> {
+fn bad_topic(topic: &[u8], position: usize) -> RowFailure<'static> {
     match digits(topic).len() {
         64 => bad_hex(topic, Input::Topic(position)),
-        _ => Failure::TopicLength { position, len: topic.len() },
+        _ => RowFailure::TopicLength { position, len: topic.len() },
     }
 }
 
@@ -100,7 +100,7 @@ fn read<'a>(
 ) -> Result<&'a [u8]> {
     let len = if form == Form::Hex { digits(text).len() / 2 } else { text.len() };
     if len > MAX_DATA_BYTES {
-        return Err(Failure::InputTooLong(input));
+        return Err(RowFailure::InputTooLong(input));
     }
     if form == Form::Raw {
         return Ok(text);
@@ -124,11 +124,11 @@ fn unhex(text: &[u8], bytes: &mut [u8], input: Input) -> Result<()> {
 }
 
 #[cold]
-fn bad_hex(text: &[u8], input: Input) -> Failure<'static> {
+fn bad_hex(text: &[u8], input: Input) -> RowFailure<'static> {
     let digits = digits(text);
     match digits.iter().position(|byte| !byte.is_ascii_hexdigit()) {
-        Some(at) => Failure::NotHex { input, at: text.len() - digits.len() + at },
-        None => Failure::OddDigits { input, digits: digits.len() },
+        Some(at) => RowFailure::NotHex { input, at: text.len() - digits.len() + at },
+        None => RowFailure::OddDigits { input, digits: digits.len() },
     }
 }
 

@@ -22,7 +22,7 @@ pub use scalar::write_hex;
 use crate::abi::{Kind, MAX_ABI_BYTES};
 use compiled::Compiled;
 use input::{read_calldata, read_data, read_topics};
-use outcome::{Failure, Input};
+use outcome::{Input, RowFailure};
 use scalar::Word;
 
 /// The bound on one cache. A process serves one function, and so fills only one.
@@ -101,7 +101,7 @@ impl Decoder {
     /// Bytes without a selector, as Solidity's `abi.decode` reads them.
     pub fn params(&mut self, data: &[u8], types: &[u8], out: &mut Params) -> Outcome<'_> {
         if types.len() > MAX_ABI_BYTES {
-            return Err(Failure::AbiTooLong);
+            return Err(RowFailure::AbiTooLong);
         }
         let types = self.type_lists.get_or_make(types, || Compiled::from_type_list(types));
         let plan = types.sole_plan()?;
@@ -116,7 +116,7 @@ impl Decoder {
         let (bytes, _) = read_calldata(data, Input::RevertData, &mut self.calldata)?;
         match abi.call(bytes, Input::RevertData, out) {
             Ok((plan, warnings)) => Ok(plan.decoded(warnings)),
-            Err(Failure::NoAbi) if too_long => Err(Failure::AbiTooLong),
+            Err(RowFailure::NoAbi) if too_long => Err(RowFailure::AbiTooLong),
             Err(failure) => Err(failure),
         }
     }
@@ -127,9 +127,9 @@ fn compiled<'a>(
     cache: &'a mut Cache<Compiled>,
     abi: &[u8],
     kind: Kind,
-) -> Result<&'a Compiled, Failure<'static>> {
+) -> Result<&'a Compiled, RowFailure<'static>> {
     if abi.len() > MAX_ABI_BYTES {
-        return Err(Failure::AbiTooLong);
+        return Err(RowFailure::AbiTooLong);
     }
     Ok(cache.get_or_make(abi, || Compiled::new(abi, kind)))
 }

@@ -4,9 +4,9 @@ use std::fmt;
 
 use alloy_primitives::hex;
 
-use crate::abi::{Kind, Problem};
+use crate::abi::{AbiProblem, Kind};
 
-pub type Outcome<'a> = Result<Decoded<'a>, Failure<'a>>;
+pub type Outcome<'a> = Result<Decoded<'a>, RowFailure<'a>>;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Decoded<'a> {
@@ -42,7 +42,7 @@ impl Warnings {
 
 /// Why one parameter could not be decoded.
 #[derive(Clone, Copy, Debug)]
-pub enum Fault {
+pub enum ValueFault {
     Short { what: &'static str, at: usize, len: usize, found: usize },
     Offset { at: usize, found: usize },
     TooMuchText { limit: usize },
@@ -59,9 +59,9 @@ pub enum Input {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub enum Failure<'a> {
+pub enum RowFailure<'a> {
     NoAbi,
-    BadAbi(&'a Problem),
+    BadAbi(&'a AbiProblem),
     NotATypeList,
     AbiTooLong,
     InputTooLong(Input),
@@ -71,13 +71,13 @@ pub enum Failure<'a> {
     TopicMissing { position: usize },
     NoTopics,
     NoSelector { input: Input, len: usize },
-    UnknownSelector { kind: Kind, selector: &'a [u8], unread: Option<&'a Problem> },
+    UnknownSelector { kind: Kind, selector: &'a [u8], unread: Option<&'a AbiProblem> },
     Ambiguous { first: &'a str, second: &'a str },
     TopicCount { signature: &'a str, expected: usize, found: usize },
-    Parameter { signature: &'a str, key: &'a [u8], fault: Fault },
+    Parameter { signature: &'a str, key: &'a [u8], fault: ValueFault },
 }
 
-impl Failure<'_> {
+impl RowFailure<'_> {
     pub fn code(&self) -> &'static str {
         match self {
             Self::BadAbi(problem) | Self::UnknownSelector { unread: Some(problem), .. }
@@ -94,16 +94,16 @@ impl Failure<'_> {
             Self::NoTopics | Self::NoSelector { .. } => "no_selector",
             Self::UnknownSelector { .. } | Self::Ambiguous { .. } => "unknown_selector",
             Self::TopicCount { .. } => "topic_count_mismatch",
-            Self::Parameter { fault: Fault::Short { .. } | Fault::Offset { .. }, .. } => {
-                "data_too_short"
-            }
+            Self::Parameter {
+                fault: ValueFault::Short { .. } | ValueFault::Offset { .. }, ..
+            } => "data_too_short",
             Self::AbiTooLong | Self::InputTooLong(_) | Self::Parameter { .. } => "limit_exceeded",
         }
     }
 }
 
 /// `code: cause`.
-impl fmt::Display for Failure<'_> {
+impl fmt::Display for RowFailure<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}: ", self.code())?;
         match *self {
@@ -153,7 +153,7 @@ impl fmt::Display for Failure<'_> {
     }
 }
 
-impl fmt::Display for Fault {
+impl fmt::Display for ValueFault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
             Self::Short { what, at, len, found } => write!(

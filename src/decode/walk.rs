@@ -2,7 +2,7 @@
 
 use super::Texts;
 use super::layout::{Field, Layout, Member, Node, Shape};
-use super::outcome::{Fault, Warnings};
+use super::outcome::{ValueFault, Warnings};
 use super::scalar::{Word, limbs, write_hex, write_scalar};
 use super::string::write_string;
 
@@ -34,9 +34,9 @@ pub(super) fn write_values(
     layout: &Layout,
     row: Row,
     out: &mut Texts,
-) -> Result<Warnings, (usize, Fault)> {
+) -> Result<Warnings, (usize, ValueFault)> {
     if let Some((position, why)) = layout.impossible {
-        return Err((position, Fault::Impossible(why)));
+        return Err((position, ValueFault::Impossible(why)));
     }
     let text_end = out.byte_len() + row.text_limit();
     let mut walk = Walk { row, out, text_end, used: 0, dirty: false };
@@ -79,7 +79,7 @@ struct Walk<'a> {
 
 impl<'a> Walk<'a> {
     /// At the top level, bytes and strings are not quoted.
-    fn parameter(&mut self, node: &Node, head: usize) -> Result<(), Fault> {
+    fn parameter(&mut self, node: &Node, head: usize) -> Result<(), ValueFault> {
         match node.shape {
             Shape::Bytes => self.offset(0, head).and_then(|at| self.bytes(at))?,
             Shape::String => self.offset(0, head).and_then(|at| self.string(at, false))?,
@@ -91,7 +91,7 @@ impl<'a> Walk<'a> {
 
     /// Writes the value whose head is at `head`. Offsets count from `base`.
     #[inline(always)]
-    fn json(&mut self, node: &Node, base: usize, head: usize) -> Result<(), Fault> {
+    fn json(&mut self, node: &Node, base: usize, head: usize) -> Result<(), ValueFault> {
         if let Shape::Scalar(scalar) = node.shape {
             let word = self.word(head)?;
             self.out.write(b"\"");
@@ -104,7 +104,7 @@ impl<'a> Walk<'a> {
         self.reserve(0)
     }
 
-    fn compound(&mut self, shape: &Shape, at: usize) -> Result<(), Fault> {
+    fn compound(&mut self, shape: &Shape, at: usize) -> Result<(), ValueFault> {
         match shape {
             Shape::Array { element, len: Some(len) } => self.array(element, *len, at),
             Shape::Array { element, len: None } => {
@@ -124,7 +124,7 @@ impl<'a> Walk<'a> {
         }
     }
 
-    fn array(&mut self, element: &Node, len: usize, at: usize) -> Result<(), Fault> {
+    fn array(&mut self, element: &Node, len: usize, at: usize) -> Result<(), ValueFault> {
         let heads = self.span(at, len.saturating_mul(element.head), "the elements")?;
         self.used = self.used.max(at + heads.len());
         self.reserve(element.least_text_of(len))?;
@@ -144,7 +144,12 @@ impl<'a> Walk<'a> {
     }
 
     /// Equal offsets give equal text, so the first of a run shows whether all of it fits the limit.
-    fn dynamic_elements(&mut self, node: &Node, offsets: &[Word], at: usize) -> Result<(), Fault> {
+    fn dynamic_elements(
+        &mut self,
+        node: &Node,
+        offsets: &[Word],
+        at: usize,
+    ) -> Result<(), ValueFault> {
         let mut head = at;
         for repeats in offsets.chunk_by(Word::eq).flat_map(|run| (0..run.len()).rev()) {
             if head > at {
@@ -158,7 +163,7 @@ impl<'a> Walk<'a> {
         Ok(())
     }
 
-    fn tuple(&mut self, members: &[Member], heads: usize, at: usize) -> Result<(), Fault> {
+    fn tuple(&mut self, members: &[Member], heads: usize, at: usize) -> Result<(), ValueFault> {
         self.span(at, heads, "the components")?;
         self.used = self.used.max(at + heads);
         self.out.write(b"{");
@@ -172,14 +177,14 @@ impl<'a> Walk<'a> {
         Ok(())
     }
 
-    fn bytes(&mut self, at: usize) -> Result<(), Fault> {
+    fn bytes(&mut self, at: usize) -> Result<(), ValueFault> {
         let bytes = self.payload(at)?;
         self.reserve(2 * bytes.len())?;
         write_hex(self.out, bytes);
         Ok(())
     }
 
-    fn string(&mut self, at: usize, escape: bool) -> Result<(), Fault> {
+    fn string(&mut self, at: usize, escape: bool) -> Result<(), ValueFault> {
         let bytes = self.payload(at)?;
         // Dropped NULs count as text, or many offsets to one run of them would be unbounded work.
         let dropped = write_string(self.out, bytes, escape);
@@ -187,7 +192,7 @@ impl<'a> Walk<'a> {
         Ok(())
     }
 
-    fn payload(&mut self, at: usize) -> Result<&'a [u8], Fault> {
+    fn payload(&mut self, at: usize) -> Result<&'a [u8], ValueFault> {
         let len = self.number(at)?;
         let bytes = self.span(at + 32, len, "the content")?;
         self.used = self.used.max(at + 32 + len.next_multiple_of(32));
@@ -195,15 +200,15 @@ impl<'a> Walk<'a> {
     }
 
     #[inline(always)]
-    fn offset(&self, base: usize, head: usize) -> Result<usize, Fault> {
+    fn offset(&self, base: usize, head: usize) -> Result<usize, ValueFault> {
         let at = base.saturating_add(self.number(head)?);
         let found = self.row.data.len();
-        if at > found { Err(Fault::Offset { at, found }) } else { Ok(at) }
+        if at > found { Err(ValueFault::Offset { at, found }) } else { Ok(at) }
     }
 
     /// An offset or a length. One too wide for `usize` is as far out of range as `usize::MAX`.
     #[inline(always)]
-    fn number(&self, at: usize) -> Result<usize, Fault> {
+    fn number(&self, at: usize) -> Result<usize, ValueFault> {
         Ok(match limbs(self.word(at)?) {
             [low, 0, 0, 0] => low.try_into().unwrap_or(usize::MAX),
             _ => usize::MAX,
@@ -211,14 +216,14 @@ impl<'a> Walk<'a> {
     }
 
     #[inline(always)]
-    fn word(&self, at: usize) -> Result<&'a Word, Fault> {
+    fn word(&self, at: usize) -> Result<&'a Word, ValueFault> {
         Ok(self.span(at, 32, "a word")?.try_into().expect("32 bytes"))
     }
 
     #[inline(always)]
-    fn span(&self, at: usize, len: usize, what: &'static str) -> Result<&'a [u8], Fault> {
+    fn span(&self, at: usize, len: usize, what: &'static str) -> Result<&'a [u8], ValueFault> {
         let span = self.row.data.get(at..).and_then(|rest| rest.get(..len));
-        span.ok_or(Fault::Short { what, at, len, found: self.row.data.len() })
+        span.ok_or(ValueFault::Short { what, at, len, found: self.row.data.len() })
     }
 
     fn room(&self) -> usize {
@@ -227,9 +232,9 @@ impl<'a> Walk<'a> {
 
     /// Fails unless `len` more bytes of text are within the row's limit.
     #[inline(always)]
-    fn reserve(&self, len: usize) -> Result<(), Fault> {
+    fn reserve(&self, len: usize) -> Result<(), ValueFault> {
         if self.out.byte_len().saturating_add(len) > self.text_end {
-            return Err(Fault::TooMuchText { limit: self.row.text_limit() });
+            return Err(ValueFault::TooMuchText { limit: self.row.text_limit() });
         }
         Ok(())
     }

@@ -58,7 +58,7 @@ impl Answer {
     }
 
     #[inline]
-    pub fn end_decoded_row(&mut self, outcome: Outcome) {
+    pub fn end_decoded_row(&mut self, outcome: Outcome, with_signature: bool) {
         self.end_row();
         if self.returns != Returns::Inspection {
             return;
@@ -66,7 +66,9 @@ impl Answer {
         match outcome {
             Ok(decoded) => {
                 self.names.write(decoded.name().as_bytes());
-                self.signatures.write(decoded.signature.as_bytes());
+                if with_signature {
+                    self.signatures.write(decoded.signature.as_bytes());
+                }
                 decoded.warnings.names().for_each(|name| self.warnings.push(name.as_bytes()));
             }
             Err(failure) => write!(self.errors, "{failure}").expect("writing to memory"),
@@ -84,7 +86,8 @@ impl Answer {
 
     #[inline]
     fn byte_len(&self) -> usize {
-        let texts = [&self.params.keys, &self.params.values, &self.signatures, &self.errors];
+        let texts =
+            [&self.params.keys, &self.params.values, &self.names, &self.signatures, &self.errors];
         texts.map(Texts::byte_len).iter().sum::<usize>() + 8 * self.rows()
     }
 

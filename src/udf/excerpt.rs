@@ -6,7 +6,7 @@
 use alloy_primitives::hex;
 use indexmap::IndexMap;
 
-use crate::abi::{Abi, Kind};
+use crate::abi::{Abi, Entry, Kind};
 use crate::decode::{CACHE_BYTES, Cache, Texts, Weigh};
 
 /// An entry that matches no row, to tell "no such entry" from "no ABI".
@@ -21,35 +21,58 @@ const MAX_REPEATED_BYTES: usize = 1 << 20;
 /// An ABI this short, such as a standard's name, is cheaper to send whole than any excerpt of it.
 const SHORT_ABI_BYTES: usize = 32;
 
+/// What a row needs when no entry has its selector, as JSON values.
+pub(super) struct Fallback {
+    entries: Vec<String>,
+    needs_placeholder: bool,
+}
+
+impl Fallback {
+    /// `abis` are read as one.
+    pub fn new(abis: &[&Abi], kind: Kind) -> Self {
+        let anonymous =
+            abis.iter().flat_map(|abi| abi.of_kind(kind)).filter(|entry| entry.anonymous);
+        let mut entries: Vec<_> = anonymous.map(Entry::to_compact_json).collect();
+        let needs_placeholder =
+            entries.is_empty() && abis.iter().any(|abi| !abi.entries.is_empty());
+        let problems = abis.iter().filter_map(|abi| abi.main_problem());
+        entries.extend(
+            problems.min_by_key(|problem| !problem.over_limit).map(|problem| problem.to_fragment()),
+        );
+        Self { entries, needs_placeholder }
+    }
+
+    /// An excerpt of these entries, on which any other row fares as on the whole ABI.
+    pub fn after<'a>(&'a self, mut entries: Vec<&'a str>) -> String {
+        if entries.is_empty() && self.needs_placeholder {
+            entries.push(PLACEHOLDER);
+        }
+        entries.extend(self.entries.iter().map(String::as_str));
+        format!("[{}]", entries.join(","))
+    }
+}
+
 /// The entries of one kind, as JSON values.
 pub struct Excerpts {
     by_selector: IndexMap<Vec<u8>, Vec<String>>,
-    /// What a row needs when no entry has its selector.
-    fallback: Vec<String>,
-    has_entries: bool,
+    fallback: Fallback,
 }
 
 impl Excerpts {
     pub fn new(abi: &[u8], kind: Kind) -> Self {
         let abi = Abi::parse(abi);
         let mut by_selector = IndexMap::<_, Vec<_>>::new();
-        let mut fallback = Vec::new();
-        for entry in abi.of_kind(kind) {
-            let list = match entry.anonymous {
-                true => &mut fallback,
-                false => by_selector.entry(entry.selector()).or_default(),
-            };
-            list.push(entry.to_compact_json());
+        for entry in abi.of_kind(kind).filter(|entry| !entry.anonymous) {
+            by_selector.entry(entry.selector()).or_default().push(entry.to_compact_json());
         }
-        fallback.extend(abi.main_problem().map(|problem| problem.to_fragment()));
-        Self { by_selector, fallback, has_entries: !abi.entries.is_empty() }
+        Self { by_selector, fallback: Fallback::new(&[&abi], kind) }
     }
 
     /// Each selector with its excerpt, and then the empty selector with that for all other rows.
     pub fn by_selector(&self) -> impl Iterator<Item = (&[u8], String)> {
         let named = self.by_selector.iter();
         let named = named.map(|(selector, list)| (&selector[..], format!("[{}]", list.join(","))));
-        named.chain([(&[][..], self.with_fallback(Vec::new()))])
+        named.chain([(&[][..], self.fallback.after(Vec::new()))])
     }
 
     /// A hash table of excerpts: a row's is at `bucket_key(topic0 or calldata) % count`.
@@ -68,7 +91,7 @@ impl Excerpts {
                 ));
             }
         }
-        let repeated = self.with_fallback(everywhere.clone()).len();
+        let repeated = self.fallback.after(everywhere.clone()).len();
         let count = (BUCKETS_PER_SELECTOR * keyed.len()).min(MAX_REPEATED_BYTES / repeated) | 1;
         let mut buckets = vec![everywhere; count];
         for (keys, list) in keyed {
@@ -77,16 +100,7 @@ impl Excerpts {
                 buckets[bucket].extend(list.iter().map(String::as_str));
             }
         }
-        buckets.into_iter().map(|entries| self.with_fallback(entries)).collect()
-    }
-
-    fn with_fallback<'a>(&'a self, mut entries: Vec<&'a str>) -> String {
-        let has_anonymous = self.fallback.first().is_some_and(|first| first.starts_with('"'));
-        if entries.is_empty() && self.has_entries && !has_anonymous {
-            entries.push(PLACEHOLDER);
-        }
-        entries.extend(self.fallback.iter().map(String::as_str));
-        format!("[{}]", entries.join(","))
+        buckets.into_iter().map(|entries| self.fallback.after(entries)).collect()
     }
 }
 

@@ -6,6 +6,7 @@ pub mod block;
 mod config;
 mod excerpt;
 mod inner_calls;
+mod lookup;
 mod native;
 mod pipe;
 mod table;

@@ -42,6 +42,10 @@ pub enum Returns {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Job {
     Log,
+    /// A log whose topics are four columns. Only our own SQL has these.
+    LogColumns {
+        with_signature: bool,
+    },
     Call,
     Output,
     Revert,
@@ -49,6 +53,7 @@ pub(super) enum Job {
     InnerCalls,
     AbiIndex,
     AbiExcerpts,
+    AbiLookup,
     Version,
 }
 
@@ -56,21 +61,28 @@ const fn argument(name: &'static str, holds: Holds) -> Argument {
     Argument { name, holds }
 }
 
+const fn text(name: &'static str) -> Argument {
+    argument(name, Holds::Text)
+}
+
 const fn abi(kind: Kind) -> Argument {
     argument("abi_json", Holds::Abi(kind))
 }
 
-const DATA: Argument = argument("data", Holds::Text);
-const INPUT: Argument = argument("input", Holds::Text);
+const KIND: Argument = argument("kind", Holds::Keyword);
+const DATA: Argument = text("data");
+const INPUT: Argument = text("input");
 
 const LOG: &[Argument] = &[argument("topics", Holds::Topics), DATA, abi(Kind::Event)];
+const LOG_COLUMNS: &[Argument] =
+    &[text("topic0"), text("topic1"), text("topic2"), text("topic3"), DATA, abi(Kind::Event)];
 const CALL: &[Argument] = &[INPUT, abi(Kind::Function)];
-const OUTPUT: &[Argument] = &[INPUT, argument("output", Holds::Text), abi(Kind::Function)];
+const OUTPUT: &[Argument] = &[INPUT, text("output"), abi(Kind::Function)];
 const REVERT: &[Argument] = &[DATA, abi(Kind::Error)];
-const PARAMS: &[Argument] = &[DATA, argument("types", Holds::Text)];
-const OUTER_CALL: &[Argument] = &[argument("to", Holds::Text), INPUT];
-const WHOLE_ABI: &[Argument] =
-    &[argument("kind", Holds::Keyword), argument("abi_json", Holds::Text)];
+const PARAMS: &[Argument] = &[DATA, text("types")];
+const OUTER_CALL: &[Argument] = &[text("to"), INPUT];
+const WHOLE_ABI: &[Argument] = &[KIND, text("abi_json")];
+const TWO_ABIS: &[Argument] = &[KIND, text("settled"), text("others")];
 /// ClickHouse sends no rows to a function without arguments.
 const UNUSED: &[Argument] = &[argument("unused", Holds::Keyword)];
 
@@ -86,6 +98,19 @@ pub static FUNCTIONS: &[Function] = &[
     Function::new("evm_inspect_revert", REVERT, Returns::Inspection, Job::Revert),
     Function::new("evm_inspect_params", PARAMS, Returns::Inspection, Job::Params),
     Function::new("evm_inner_calls", OUTER_CALL, Returns::Map, Job::InnerCalls),
+    Function::new(
+        "evm_inspect_columns",
+        LOG_COLUMNS,
+        Returns::Inspection,
+        Job::LogColumns { with_signature: true },
+    ),
+    Function::new(
+        "evm_name_columns",
+        LOG_COLUMNS,
+        Returns::Inspection,
+        Job::LogColumns { with_signature: false },
+    ),
+    Function::new("evm_abi_lookup", TWO_ABIS, Returns::Map, Job::AbiLookup),
     Function::new("evm_abi_index", WHOLE_ABI, Returns::Array, Job::AbiIndex),
     Function::new("evm_abi_excerpts", WHOLE_ABI, Returns::Map, Job::AbiExcerpts),
     Function::new("evm_version", UNUSED, Returns::Map, Job::Version),
@@ -112,7 +137,8 @@ impl Function {
 
     /// Whether users call it, through a SQL function with its `name`.
     pub fn is_public(&self) -> bool {
-        !matches!(self.job, Job::AbiIndex | Job::AbiExcerpts | Job::Version)
+        use Job::*;
+        matches!(self.job, Log | Call | Output | Revert | Params | InnerCalls)
     }
 }
 

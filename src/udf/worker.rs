@@ -1,10 +1,12 @@
 //! How each function answers a block.
 
+use alloy_primitives::B256;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::answer::{Answer, Values};
 use super::block::{Block, Column};
 use super::excerpt::{Excerpts, Indexer};
+use super::lookup::Lookups;
 use super::table::Job;
 use super::{Function, Holds, Returns, VERSION, Wire, inner_calls};
 use crate::abi::Kind;
@@ -21,12 +23,13 @@ pub struct Worker {
     answer: Answer,
     decoder: Decoder,
     indexer: Indexer,
+    lookups: Lookups,
 }
 
 impl Worker {
     pub fn new(wire: Wire) -> Self {
-        let (decoder, indexer) = Default::default();
-        Self { wire, answer: Answer::new(Returns::Map), decoder, indexer }
+        let (decoder, indexer, lookups) = Default::default();
+        Self { wire, answer: Answer::new(Returns::Map), decoder, indexer, lookups }
     }
 
     /// Calls `emit` with the results, a batch at a time.
@@ -36,7 +39,7 @@ impl Worker {
         block: &Block,
         emit: impl FnMut(&Values) -> Result<()>,
     ) -> Result<()> {
-        let Self { wire, answer, decoder, indexer } = self;
+        let Self { wire, answer, decoder, indexer, lookups } = self;
         check_arguments(function, block)?;
         answer.returns = function.returns;
         let rows = Rows { count: block.rows, answer, emit };
@@ -44,31 +47,46 @@ impl Worker {
             (Job::Log, &[topics, data, abi]) => rows.each(|row, answer| {
                 let (data, abi) = (data.string(row), abi.string(row));
                 let outcome = decoder.log(topics.list(row), data, abi, &mut answer.params);
-                answer.end_decoded_row(outcome);
+                answer.end_decoded_row(outcome, true);
                 data.len() + abi.len()
             }),
+            (Job::LogColumns { with_signature }, &[t0, t1, t2, t3, data, abi]) => {
+                rows.each(|row, answer| {
+                    let topics = [t0.string(row), t1.string(row), t2.string(row), t3.string(row)];
+                    let (data, abi) = (data.string(row), abi.string(row));
+                    let data = if topics[0].len() > size_of::<B256>() {
+                        without_postgres_prefix(data)
+                    } else {
+                        data
+                    };
+                    let topics = topics.into_iter().map(topic_without_postgres_prefix);
+                    let outcome = decoder.log(topics, data, abi, &mut answer.params);
+                    answer.end_decoded_row(outcome, with_signature);
+                    data.len() + abi.len()
+                })
+            }
             (Job::Call, &[input, abi]) => rows.each(|row, answer| {
                 let (input, abi) = (input.string(row), abi.string(row));
                 let outcome = decoder.call(input, abi, &mut answer.params);
-                answer.end_decoded_row(outcome);
+                answer.end_decoded_row(outcome, true);
                 input.len() + abi.len()
             }),
             (Job::Output, &[input, output, abi]) => rows.each(|row, answer| {
                 let [input, output, abi] = [input, output, abi].map(|column| column.string(row));
                 let outcome = decoder.output(input, output, abi, &mut answer.params);
-                answer.end_decoded_row(outcome);
+                answer.end_decoded_row(outcome, true);
                 input.len() + output.len() + abi.len()
             }),
             (Job::Revert, &[data, abi]) => rows.each(|row, answer| {
                 let (data, abi) = (data.string(row), abi.string(row));
                 let outcome = decoder.revert(data, abi, &mut answer.params);
-                answer.end_decoded_row(outcome);
+                answer.end_decoded_row(outcome, true);
                 data.len() + abi.len()
             }),
             (Job::Params, &[data, types]) => rows.each(|row, answer| {
                 let (data, types) = (data.string(row), types.string(row));
                 let outcome = decoder.params(data, types, &mut answer.params);
-                answer.end_decoded_row(outcome);
+                answer.end_decoded_row(outcome, true);
                 data.len() + types.len()
             }),
             (Job::InnerCalls, &[to, input]) => rows.each(|row, answer| {
@@ -100,6 +118,15 @@ impl Worker {
                     }
                     answer.end_row();
                     abi.string(row).len()
+                })
+            }
+            (Job::AbiLookup, &[kind, settled, others]) => {
+                let kind = entry_kind(kind, block.rows)?;
+                rows.each(|row, answer| {
+                    let (settled, others) = (settled.string(row), others.string(row));
+                    answer.params.append(lookups.get(kind, settled, others));
+                    answer.end_row();
+                    settled.len() + others.len()
                 })
             }
             (Job::Version, _) => rows.each(|_, answer| {
@@ -152,6 +179,18 @@ fn check_arguments(function: &Function, block: &Block) -> Result<()> {
         ensure!(column.cells.is_list == is_list, "{} must be {expected}", argument.name);
     }
     Ok(())
+}
+
+/// Postgres writes hex after `\x`.
+#[inline(always)]
+fn without_postgres_prefix(hex: &[u8]) -> &[u8] {
+    hex.strip_prefix(br"\x").unwrap_or(hex)
+}
+
+/// A raw topic may start with any bytes.
+#[inline(always)]
+fn topic_without_postgres_prefix(topic: &[u8]) -> &[u8] {
+    if topic.len() == size_of::<B256>() { topic } else { without_postgres_prefix(topic) }
 }
 
 /// The kind is a constant of the SQL function that calls us.

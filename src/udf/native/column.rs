@@ -26,16 +26,11 @@ pub(super) enum Revision {
 }
 
 pub(super) struct ColumnReader<'a, I> {
-    source: &'a mut Source<I>,
-    revision: Revision,
-    pub has_read_strings: bool,
+    pub source: &'a mut Source<I>,
+    pub revision: Revision,
 }
 
-impl<'a, I: Input> ColumnReader<'a, I> {
-    pub fn new(source: &'a mut Source<I>, revision: Revision) -> Self {
-        Self { source, revision, has_read_strings: false }
-    }
-
+impl<I: Input> ColumnReader<'_, I> {
     pub fn read(&mut self, rows: usize, cells: &mut Cells) -> Result<ColumnType> {
         const SPARSE: u8 = 1;
         const REPLICATED: u8 = 4;
@@ -43,11 +38,13 @@ impl<'a, I: Input> ColumnReader<'a, I> {
         cells.reset(ty.container == Container::Array);
         let marker = if self.revision >= Revision::From54454 { self.source.byte()? } else { 0 };
         ensure!(marker <= 1, "a column has the marker {marker}");
-        match (if marker == 1 { self.source.byte()? } else { 0 }, ty.container) {
-            (0, _) => self.dense(ty, rows, cells),
-            (SPARSE, Container::None) => self.sparse(ty.item, rows, &mut cells.strings),
-            (REPLICATED, Container::None | Container::Array) => self.replicated(ty, rows, cells),
-            (kind, _) => bail!("a column has the unknown serialization {kind}"),
+        match ((marker == 1).then(|| self.source.byte()).transpose()?, ty.container) {
+            (None, _) => self.dense(ty, rows, cells),
+            (Some(SPARSE), Container::None) => self.sparse(ty.item, rows, &mut cells.strings),
+            (Some(REPLICATED), Container::None | Container::Array) => {
+                self.replicated(ty, rows, cells)
+            }
+            (Some(kind), _) => bail!("a column has the unknown serialization {kind}"),
         }?;
         Ok(ty)
     }
@@ -70,7 +67,6 @@ impl<'a, I: Input> ColumnReader<'a, I> {
     }
 
     fn items(&mut self, item: Item, count: usize, out: &mut Ranges) -> Result<()> {
-        self.has_read_strings |= count > 0 && matches!(item, Item::String);
         match item {
             Item::String if self.revision < Revision::From54492 => {
                 self.source.strings(count, out)?
@@ -152,7 +148,11 @@ impl<'a, I: Input> ColumnReader<'a, I> {
         let width = 1 << width_log2.context("a dictionary has unknown flags")?;
         let (count, mut values) = (self.source.u64()?, Vec::new());
         // A dictionary's strings keep their old form in every revision.
-        ColumnReader::new(self.source, Revision::Original).items(item, count, &mut values)?;
+        ColumnReader { source: self.source, revision: Revision::Original }.items(
+            item,
+            count,
+            &mut values,
+        )?;
         ensure!(self.source.u64()? == rows, "a dictionary has another count of rows");
         let indexes = self.source.take(rows.saturating_mul(width))?;
         pick(&values, &self.source.bytes()[indexes], width, out)

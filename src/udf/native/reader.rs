@@ -46,69 +46,56 @@ impl<I: Input> Reader<I> {
         if source.is_used_up() && source.read_more()? == 0 {
             return Ok(None);
         }
-        let mut candidates = read_block_info(source)?;
+        let candidates = read_block_info(source)?;
         let (columns, rows) = (source.number()?, source.number()?);
         ensure!((1..=MAX_COLUMNS).contains(&columns), "a block has {columns} columns");
         self.cells.resize_with(columns, Cells::default);
-        for position in 0..columns {
-            if let [revision] = candidates[..] {
-                ColumnReader::new(&mut self.source, revision)
-                    .read(rows, &mut self.cells[position])?;
-            } else {
-                candidates = self.read_in_doubt(candidates, position, rows)?;
-            }
+        let revision = self.infer_revision(candidates, rows)?;
+        let mut reader = ColumnReader { source: &mut self.source, revision };
+        for cells in &mut self.cells {
+            reader.read(rows, cells)?;
         }
         Ok(Some(rows))
     }
 
-    /// Reads a column in the revision in which it ends right before the next one's name and type.
-    /// Returns the revisions that are still possible.
-    fn read_in_doubt(
-        &mut self,
-        candidates: Vec<Revision>,
-        position: usize,
-        rows: usize,
-    ) -> Result<Vec<Revision>> {
-        let start = self.source.at;
-        let mut pending = candidates.clone();
-        loop {
-            let mut refusal = None;
-            for revision in std::mem::take(&mut pending) {
-                (self.source.at, self.source.may_wait) = (start, false);
-                let tried = self.try_column(revision, position, rows);
-                self.source.may_wait = true;
-                match tried {
-                    // The two newest differ only in their strings, and a column may have none.
-                    Ok(false) if !candidates.contains(&Revision::Original) => {
-                        return Ok(candidates);
-                    }
-                    Ok(_) => return Ok(vec![revision]),
-                    Err(error) if error.is::<NotYet>() => pending.push(revision),
+    /// Tries the first column in each revision, and one more column while both fit.
+    fn infer_revision(&mut self, mut candidates: Vec<Revision>, rows: usize) -> Result<Revision> {
+        let (start, mut columns) = (self.source.at, 1);
+        while candidates.len() > 1 && columns <= self.cells.len() {
+            let (mut fitting, mut pending, mut refusal) = (Vec::new(), false, None);
+            for &revision in &candidates {
+                self.source.may_wait = false;
+                match self.try_columns(revision, columns, rows) {
+                    Ok(()) => fitting.push(revision),
+                    Err(error) if error.is::<NotYet>() => pending = true,
                     Err(error) => refusal = Some(error),
                 }
+                (self.source.at, self.source.may_wait) = (start, true);
             }
             match refusal {
-                Some(error) if pending.is_empty() => return Err(error),
+                _ if !fitting.is_empty() => (candidates, columns) = (fitting, columns + 1),
+                Some(error) if !pending => return Err(error),
                 _ => self.source.read_much_more()?,
             }
         }
+        Ok(candidates[0])
     }
 
-    /// Returns whether the column has strings.
-    fn try_column(&mut self, revision: Revision, position: usize, rows: usize) -> Result<bool> {
-        let mut reader = ColumnReader::new(&mut self.source, revision);
-        let ty = reader.read(rows, &mut self.cells[position])?;
-        let (has_strings, source) = (reader.has_read_strings, &mut self.source);
-        if position + 1 == self.cells.len() {
-            // ClickHouse sends nothing more until it has its answer.
-            ensure!(source.is_used_up(), "bytes follow the last column");
-        } else {
-            let end = source.at;
-            let next = ColumnType::read_after_name(source)?;
-            ensure!(next.is_tagged == ty.is_tagged, "the columns' types differ in form");
-            source.at = end;
+    /// The first columns fit if they end right before the next one's name and type.
+    fn try_columns(&mut self, revision: Revision, columns: usize, rows: usize) -> Result<()> {
+        let mut reader = ColumnReader { source: &mut self.source, revision };
+        let mut is_tagged = false;
+        for cells in &mut self.cells[..columns] {
+            is_tagged = reader.read(rows, cells)?.is_tagged;
         }
-        Ok(has_strings)
+        if columns == self.cells.len() {
+            // ClickHouse sends nothing more until it has its answer.
+            ensure!(self.source.is_used_up(), "bytes follow the last column");
+        } else {
+            let next = ColumnType::read_after_name(&mut self.source)?;
+            ensure!(next.is_tagged == is_tagged, "the columns' types differ in form");
+        }
+        Ok(())
     }
 }
 

@@ -1,0 +1,139 @@
+//! Cuts a contract's ABIs into excerpts for the views' join, which picks the nearest key.
+//!
+//! A row whose selector no entry has lands on a neighbour's excerpt, and so each has the fallback.
+
+use std::collections::BTreeMap;
+
+use alloy_primitives::B256;
+
+use super::excerpt::Fallback;
+use crate::abi::{Abi, Entry, Kind};
+use crate::decode::{CACHE_BYTES, Cache, Params, Weigh};
+
+/// A log has at most this many topics.
+const MAX_TOPICS: usize = 4;
+
+/// If repeating the fallback would take more, there is one excerpt for all rows.
+const MAX_REPEATED_BYTES: usize = 16 << 20;
+
+/// The start of a topic, or a selector padded with zeros.
+type Key = [u8; 8];
+
+/// Remembers look-ups, as every query of a view asks for the same ones.
+pub(super) struct Lookups {
+    cache: Cache<Params>,
+}
+
+impl Default for Lookups {
+    fn default() -> Self {
+        Self { cache: Cache::new(CACHE_BYTES) }
+    }
+}
+
+impl Lookups {
+    /// Each key is a `Key`, a byte for the counts of topics that the excerpt's entries fit, and
+    /// a byte for the counts at which its events disagree on what is indexed. Bit 0 stands for a
+    /// function or an error. An entry of `others` is kept only if none of `settled` rivals it.
+    pub fn get(&mut self, kind: Kind, settled: &[u8], others: &[u8]) -> &Params {
+        let texts = [&[kind as u8][..], &settled.len().to_le_bytes(), settled, others].concat();
+        self.cache.get_or_make(&texts, || lookup(kind, &Abi::parse(settled), &Abi::parse(others)))
+    }
+}
+
+/// Entries are rivals if one row can pick either.
+#[derive(PartialEq, Eq, Hash)]
+struct Rivalry {
+    selector: Vec<u8>,
+    /// 0 for a function or an error.
+    topics: usize,
+}
+
+#[derive(Default)]
+struct Excerpt {
+    entries: Vec<String>,
+    fits: u8,
+    doubts: u8,
+}
+
+struct Rivals {
+    is_settled: bool,
+    first_indexed: Vec<bool>,
+    kept: foldhash::HashSet<Unnamed>,
+}
+
+/// All of an entry but the names of its parameters.
+#[derive(PartialEq, Eq, Hash)]
+struct Unnamed {
+    hash: B256,
+    indexed: Vec<bool>,
+    outputs: Vec<String>,
+}
+
+fn lookup(kind: Kind, settled: &Abi, others: &Abi) -> Params {
+    let mut excerpts = BTreeMap::from([(Key::default(), Excerpt::default())]);
+    let mut all_rivals = foldhash::HashMap::default();
+    for (abi, is_settled) in [(settled, true), (others, false)] {
+        for entry in abi.of_kind(kind).filter(|entry| !entry.anonymous) {
+            let (rivalry, unnamed) = (Rivalry::of(entry), Unnamed::of(entry));
+            let key = std::array::from_fn(|at| rivalry.selector.get(at).copied().unwrap_or(0));
+            let bit = if rivalry.topics <= MAX_TOPICS { 1 << rivalry.topics } else { 0 };
+            let rivals = all_rivals.entry(rivalry).or_insert_with(|| Rivals {
+                is_settled,
+                first_indexed: unnamed.indexed.clone(),
+                kept: Default::default(),
+            });
+            let is_in_doubt = kind == Kind::Event && rivals.first_indexed != unnamed.indexed;
+            if rivals.is_settled == is_settled && rivals.kept.insert(unnamed) {
+                let excerpt = excerpts.entry(key).or_default();
+                excerpt.entries.push(entry.to_compact_json());
+                excerpt.fits |= bit;
+                excerpt.doubts |= if is_in_doubt { bit } else { 0 };
+            }
+        }
+    }
+    let fallback = Fallback::new(&[settled, others], kind);
+    let mut lookup = Params::default();
+    if excerpts.len() * fallback.after(Vec::new()).len() > MAX_REPEATED_BYTES {
+        excerpts = BTreeMap::from([(Key::default(), excerpts.into_values().collect())]);
+    }
+    for (key, Excerpt { entries, fits, doubts }) in &excerpts {
+        let excerpt = fallback.after(entries.iter().map(String::as_str).collect());
+        lookup.push(&[&key[..], &[*fits, *doubts]].concat(), excerpt.as_bytes());
+    }
+    lookup
+}
+
+impl FromIterator<Excerpt> for Excerpt {
+    fn from_iter<I: IntoIterator<Item = Self>>(excerpts: I) -> Self {
+        excerpts.into_iter().fold(Self::default(), |mut all, excerpt| {
+            all.entries.extend(excerpt.entries);
+            Self { fits: all.fits | excerpt.fits, doubts: all.doubts | excerpt.doubts, ..all }
+        })
+    }
+}
+
+impl Rivalry {
+    fn of(entry: &Entry) -> Self {
+        let indexed = entry.inputs.iter().filter(|param| param.indexed).count();
+        Self {
+            selector: entry.selector(),
+            topics: indexed + usize::from(entry.kind == Kind::Event),
+        }
+    }
+}
+
+impl Unnamed {
+    fn of(entry: &Entry) -> Self {
+        Self {
+            hash: entry.hash(),
+            indexed: entry.inputs.iter().map(|param| param.indexed).collect(),
+            outputs: entry.outputs.iter().map(|param| param.ty.to_string()).collect(),
+        }
+    }
+}
+
+impl Weigh for Params {
+    fn heap_bytes(&self) -> usize {
+        self.keys.heap_bytes() + self.values.heap_bytes()
+    }
+}
