@@ -2,6 +2,9 @@ PYTHON ?= python3
 WIRES ?= arrow native
 DIR ?= .sandbox
 PORT ?= 8123
+ARCHES ?= amd64 arm64
+OUT ?= dist/cloud
+TARGET := $(or $(CARGO_TARGET_DIR),target)
 
 export DO_NOT_TRACK = 1
 
@@ -9,7 +12,8 @@ export DO_NOT_TRACK = 1
 MAKEFLAGS += --jobs=2
 unexport MAKEFLAGS MFLAGS
 
-.PHONY: demo query server test test-rust test-package lint bench fuzz build
+.PHONY: demo query server test test-rust test-package test-cloud lint bench fuzz build
+.PHONY: static cloud release
 .PRECIOUS: .venv/has-% .venv-%/has-test
 .SECONDEXPANSION:
 
@@ -38,6 +42,16 @@ test-rust:
 test-package: test-rust .venv/has-test
 	.ci/check-package
 
+# The suites on the Cloud bundle, made of this machine's debug build so that it needs no cross tools.
+CLOUD_TESTS ?= tests/functions/test_arguments.py tests/functions/test_field_cases.py \
+	tests/functions/test_corpus.py tests/views/test_typed_views.py tests/dbt_package/test_example.py \
+	tests/commands/test_check.py tests/commands/test_cloud.py
+test-cloud: build .venv/has-test
+	cargo build --locked --bin evm-decode-cloud $(cloud_features)
+	$(PYTHON) deploy/cloud.py $(TARGET)/cloud --cli $(TARGET)/release/evm-decode \
+		$(foreach arch,amd64 arm64,--$(arch) $(TARGET)/debug/evm-decode-cloud)
+	EVM_DECODE_CLOUD=$(abspath $(TARGET)/cloud) .venv/bin/python -m pytest -q --wire cloud $(CLOUD_TESTS)
+
 dbt_tests = tests/dbt_package
 views_tests = tests/views tests/test_docs.py
 functions_tests = tests/functions
@@ -54,7 +68,7 @@ suite-newest-arrow-commands: .anvil/installed
 lint: .venv/has-test
 	cargo fmt --check
 	rustfmt --check --edition 2024 fuzz/lib.rs fuzz/targets/*.rs
-	cargo clippy --locked --all-targets -- -D warnings
+	cargo clippy --locked --all-targets --features cloud -- -D warnings
 	.venv/bin/ruff check
 	.venv/bin/ruff format --check
 	.venv/bin/mypy
@@ -69,6 +83,24 @@ fuzz:
 
 build:
 	@cargo build --locked --release --bins --examples
+
+static:
+	for arch in $(ARCHES); do deploy/build-static $$arch evm-decode dist/evm-decode-$$arch || exit; done
+
+cloud_features = --no-default-features --features cloud
+cloud:
+	for arch in $(ARCHES); do \
+		deploy/build-static $$arch evm-decode-cloud $(TARGET)/cloud-$$arch $(cloud_features) || exit; done
+	cargo build --locked
+	$(PYTHON) deploy/cloud.py "$(OUT)" --cli $(TARGET)/debug/evm-decode \
+		$(foreach arch,$(ARCHES),--$(arch) $(TARGET)/cloud-$(arch))
+
+release: static cloud
+	rm -rf dist/release
+	mkdir dist/release
+	cp $(ARCHES:%=dist/evm-decode-%) LICENSE-* dist/release
+	tar -czf dist/release/evm-decode-cloud.tar.gz -C "$(OUT)" .
+	cd dist/release && sha256sum * > SHA256SUMS
 
 .venv/has-test: .venv/has-clickhouse
 .venv/has-%: requirements/%.txt

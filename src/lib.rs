@@ -21,9 +21,15 @@ mod sql;
 #[cfg(feature = "cli")]
 mod staged;
 
+#[cfg(feature = "cloud")]
+mod cloud;
+
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub use cli::run;
+#[cfg(feature = "cloud")]
+#[doc(hidden)]
+pub use cloud::serve as serve_cloud;
 
 /// For this repository's benches, tests and fuzz targets. Any release may change it.
 #[cfg(feature = "internals")]
