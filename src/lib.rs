@@ -20,6 +20,8 @@ mod registry;
 mod sql;
 #[cfg(feature = "cli")]
 mod staged;
+#[cfg(feature = "cli")]
+mod standalone;
 
 #[cfg(feature = "cloud")]
 mod cloud;

@@ -4,6 +4,7 @@ mod abi;
 mod check;
 mod connection;
 mod dbt_package;
+mod decode;
 mod install;
 mod manual;
 mod serve;
@@ -38,6 +39,8 @@ enum Command {
     Abi(abi::Command),
     /// Write the event, function and error signature files from contracts_abi.csv
     Signatures(signatures::Args),
+    /// Decode logs or calldata from a file, with no server
+    Decode(decode::Args),
     /// Write the dbt package into a folder of your dbt project
     DbtPackage(dbt_package::Args),
     /// Print the script that completes these commands in a shell
@@ -55,6 +58,7 @@ pub fn run() -> ExitCode {
         Command::Sql(args) => sql::run(&args),
         Command::Abi(command) => abi::run(command),
         Command::Signatures(args) => signatures::run(&args),
+        Command::Decode(args) => decode::run(&args),
         Command::DbtPackage(args) => dbt_package::run(&args),
         Command::Completions(args) => manual::completions(&args),
         Command::Man(args) => manual::man(&args),
