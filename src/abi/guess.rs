@@ -66,9 +66,8 @@ fn placements(inputs: &[Param]) -> Vec<Vec<usize>> {
 /// identify something. A value that is only hashed into its topic comes last.
 fn unlikeliness(ty: &Type) -> usize {
     match ty {
-        Type::Scalar(Scalar::Address) => 0,
-        Type::Scalar(Scalar::Bytes { .. }) => 0,
-        Type::Scalar(_) => 4,
+        Type::Scalar(Scalar::Address | Scalar::Bytes { .. }) => 0,
+        Type::Scalar(_) => 6,
         _ => 16,
     }
 }

@@ -12,13 +12,12 @@ mod signature;
 pub mod standards;
 mod tokens;
 mod types;
-mod wrapper;
+pub mod wrapper;
 
 use indexmap::IndexSet;
 
 pub use entry::{Entry, Kind};
 pub use problem::AbiProblem;
-pub use problem::AbiProblem as Problem;
 pub use types::{Param, Scalar, Type, keys};
 
 /// The longest ABI text that is read.

@@ -36,6 +36,12 @@ pub struct Found<'a> {
     pub abi: Cow<'a, str>,
 }
 
+impl Found<'_> {
+    pub fn into_owned(self) -> Found<'static> {
+        Found { abi: self.abi.into_owned().into(), ..self }
+    }
+}
+
 /// The ABI of a text that holds just one, perhaps several times.
 pub(super) fn only_abi(text: &str) -> Result<Cow<'_, str>, AbiProblem> {
     only_one(find_abis(text)?).map(|found| found.abi)
@@ -126,8 +132,11 @@ impl Search {
     }
 
     fn string<'t>(&mut self, json: &str, place: Place) -> Finds<'t> {
-        let owned = |one: Found| Found { abi: one.abi.into_owned().into(), ..one };
-        Ok(self.value(&from_json::<String>(json)?, place)?.into_iter().map(owned).collect())
+        Ok(self
+            .value(&from_json::<String>(json)?, place)?
+            .into_iter()
+            .map(Found::into_owned)
+            .collect())
     }
 
     fn array<'t>(&mut self, json: &'t str, place: Place) -> Finds<'t> {

@@ -43,12 +43,15 @@ pub enum Command {
         /// The contract
         #[arg(value_parser = parse_address)]
         address: Address,
-        /// An ABI in any form, or one of erc20, erc721, erc1155, erc4626 and weth
+        /// JSON, signatures, Solidity or a script; or a built-in ABI's name, such as erc20
         abi_file: PathBuf,
+        /// The contract to take from a file that holds several
+        #[arg(long, value_name = "NAME")]
+        contract: Option<String>,
         /// The contract is a proxy, and the ABI is that of this implementation
         #[arg(long, value_name = "ADDRESS", value_parser = parse_address)]
         implementation: Option<Address>,
-        /// The contract's name [default: the file's]
+        /// The contract's name [default: its name in the file, or the file's]
         #[arg(long)]
         name: Option<String>,
         #[command(flatten)]
@@ -136,8 +139,8 @@ pub fn run(command: Command) -> Result<()> {
         Command::Fetch { addresses, target, services } => {
             fetch(addresses.into_iter().collect(), &target, Explorers::new(services.into()))
         }
-        Command::Add { address, abi_file, implementation, name, target } => {
-            let file = AbiFile::read(&abi_file, None, &mut print_notice)?;
+        Command::Add { address, abi_file, contract, implementation, name, target } => {
+            let file = AbiFile::read(&abi_file, contract.as_deref(), &mut print_notice)?;
             let (abi_json, name) = (to_json_array(&file.text)?, name.unwrap_or(file.name));
             target.store(&[Contract {
                 address,

@@ -8,6 +8,7 @@ mod notice;
 mod seeds;
 mod sheet;
 mod signatures;
+mod source;
 
 use std::fs;
 use std::path::Path;

@@ -162,6 +162,23 @@ def test_proxies_and_diamonds_are_followed(mock, fetch, stored, replies):
     assert [row[:3] for row in stored()] == [(A, "", "Proxy"), (A, B, "First"), (A, C, "Second")]
 
 
+@pytest.mark.parametrize(
+    "replies",
+    [
+        {"blockscout": blockscout("Proxy", B)},
+        {"blockscout": blockscout("Proxy"), "etherscan": etherscan("Proxy", B)},
+    ],
+)
+def test_a_fallback_makes_the_next_service_be_asked(mock, fetch, stored, replies):
+    status, denial = sourcify("Lido")
+    denial["abi"].append({"type": "fallback"})
+    mock.replies |= {("sourcify", A): [(status, denial)], ("sourcify", B): [sourcify("Vault")]}
+    assert "only one service said" in fetch(A, key="").stderr
+    mock.replies |= {(service, A): [reply] for service, reply in replies.items()}
+    assert fetch(A).stderr == ""
+    assert stored() == [(A, "", "Lido", "sourcify"), (A, B, "Vault", "sourcify")]
+
+
 def test_an_unverified_proxy_keeps_its_implementation(mock, fetch, stored):
     mock.replies |= {("blockscout", A): [blockscout("", B)], ("sourcify", B): [sourcify("Vault")]}
     assert fetch(A).returncode == 1

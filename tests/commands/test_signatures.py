@@ -9,9 +9,10 @@ import pytest
 
 from chain import PAY, TRANSFER, address, topic
 from sandbox.clickhouse import ROOT
+from sandbox.dbt import Project
 
 csv.field_size_limit(2**30)
-SEEDS = ["event_signatures.csv", "function_signatures.csv"]
+SEEDS = ["event_signatures.csv", "function_signatures.csv", "error_signatures.csv"]
 HEADER = ["contract_address", "implementation_address", "abi_json", "contract_name"]
 OLD_ABI = [{"name": "get", "constant": True, "inputs": [{"name": "n", "type": "uint"}]}]
 ROWS = [
@@ -50,7 +51,7 @@ CLEAN = table([HEADER, *ROWS])
 
 def test_the_rows(signatures, tmp_path):
     assert signatures(CLEAN).returncode == 0
-    [event], [function] = (read(tmp_path / "out" / seed) for seed in SEEDS)
+    [event], [function], [] = (read(tmp_path / "out" / seed) for seed in SEEDS)
     assert list(event.values())[:6] == [
         address(0),
         address(9),
@@ -95,6 +96,34 @@ def test_as_spreadsheets_save_it(signatures, seeds, content):
     assert (signatures(content).stderr, seeds()) == ("", clean)
 
 
+def test_no_cell_is_a_formula(signatures, tmp_path):
+    abi = [{"type": kind, "name": "=1+1"} for kind in ("event", "function", "error")]
+    abi.append({"name": "ok", "stateMutability": "=1+1"})
+    result = signatures(table([HEADER, [address(0), "", json.dumps(abi), "=Pool"]]))
+    assert result.stderr.count("no Solidity identifier") == 3
+    [], [row], [] = (read(tmp_path / "out" / seed) for seed in SEEDS)
+    assert [row["contract_name"], row["state_mutability"]] == ["Pool", "nonpayable"]
+
+
+def test_dbt_loads_the_error_seed_without_column_types(signatures, ch, tmp_path):
+    name = next(f"E{n}" for n in range(999) if topic(f"E{n}(bool)")[:8].isdigit())
+    project = Project(ch, tmp_path / "project")
+    for seed, abi in {"no_errors": TRANSFER, "one_error": f"error {name}(bool b)"}.items():
+        signatures(table([HEADER, [address(0), "", abi, "T"]]))
+        project.write(f"seeds/{seed}.csv", (tmp_path / "out" / SEEDS[2]).read_text())
+    project.write("packages.yml", "packages: []")
+    project.dbt("seed")
+    assert ch.value("SELECT count() FROM no_errors") == 0
+    assert ch.rows("SELECT contract_address, error_name, signature, params FROM one_error") == [
+        [
+            address(0),
+            name,
+            "0x" + topic(f"{name}(bool)")[:8],
+            '[{"name": "b", "type": "bool", "position": 1}]',
+        ]
+    ]
+
+
 def test_an_unreadable_entry_is_reported_with_its_line(signatures, tmp_path):
     abi = json.dumps([{"name": "pick", "inputs": [{"type": "Side"}]}, PAY])
     result = signatures(f"{CLEAN}\n{table([[address(2), '', abi, 'Lib']])}".replace("\n", "\r\n"))
@@ -122,14 +151,14 @@ def test_a_failed_run_leaves_the_old_seeds(signatures, seeds, content, cause):
     assert cause in result.stderr
 
 
-def test_neither_seed_changes_unless_both_can(signatures, tmp_path):
+def test_no_seed_changes_unless_all_can(signatures, tmp_path):
     (tmp_path / "out" / SEEDS[1]).mkdir(parents=True)
     assert signatures(CLEAN).returncode == 1
     assert [path.name for path in (tmp_path / "out").iterdir()] == [SEEDS[1]]
 
 
 def test_the_gnosis_seeds(cli, corpus, tmp_path):
-    for seed in SEEDS:
+    for seed in SEEDS[:2]:
         shutil.copyfile(corpus / "gnosis" / seed, tmp_path / seed)
     result = cli("signatures", corpus / "gnosis" / "contracts_abi.csv", "--out-dir", ".")
     assert "dropped 24 rows" in result.stderr

@@ -8,7 +8,7 @@ use std::collections::{HashSet, VecDeque};
 use alloy_primitives::Address;
 
 use super::Contract;
-use crate::abi::{self, Abi};
+use crate::abi::{self, Abi, Kind};
 use services::Reply;
 pub use services::Services;
 
@@ -44,25 +44,20 @@ impl Explorers {
                 fetched.missing.push((implementation, cause));
                 break;
             }
-            let found = self.look_up(target);
-            match found.abi {
-                Some((abi_json, name, source)) => {
-                    fetched.contracts.push(Contract {
-                        address,
-                        implementation,
-                        abi_json,
-                        name,
-                        source,
-                    });
-                    if found.implementations.is_none() {
-                        fetched
-                            .warnings
-                            .push(format!("no service could tell whether {target:#x} is a proxy"));
-                    }
-                }
-                None => fetched.missing.push((implementation, found.causes.join("\n"))),
+            let mut found = self.look_up(target);
+            if let Some((abi_json, name, source)) = found.abi.take() {
+                fetched.contracts.push(Contract {
+                    address,
+                    implementation,
+                    abi_json,
+                    name,
+                    source,
+                });
+                fetched.warnings.extend(found.doubt(target));
+            } else {
+                fetched.missing.push((implementation, found.causes.join("\n")));
             }
-            let next = found.implementations.into_iter().flatten();
+            let next = found.implementations.into_iter();
             queue.extend(next.filter(|next| !next.is_zero() && seen.insert(*next)).map(Some));
         }
         fetched
@@ -72,26 +67,13 @@ impl Explorers {
     fn look_up(&mut self, address: Address) -> Found {
         let mut found = Found::default();
         for (source, ask) in services::IN_ORDER {
-            let abi = ask(&mut self.client, address).and_then(|reply: Reply| {
-                // A later service may know a proxy that one without the source took for none.
-                if found.implementations.as_ref().is_none_or(Vec::is_empty) {
-                    found.implementations = reply.implementations.or(found.implementations.take());
-                }
-                let text = reply.abi.ok_or("the contract is not verified")?;
-                let parsed = Abi::parse(text.as_bytes());
-                match parsed.main_problem() {
-                    Some(problem) if parsed.entries.is_empty() => Err(problem.clone()),
-                    _ => abi::to_json_array(&text).map(|json| (json, reply.name, source)),
-                }
-                .map_err(|problem| format!("cannot read its ABI: {problem}"))
-            });
-            match abi {
-                Ok(abi) => drop(found.abi.get_or_insert(abi)),
-                Err(cause) => {
-                    found.causes.push(format!("  {source}: {}", self.client.redact(&cause)))
-                }
+            let taken = ask(&mut self.client, address).and_then(|reply| found.take(reply, source));
+            if let Err(cause) = taken {
+                found.causes.push(format!("  {source}: {}", self.client.redact(&cause)));
             }
-            if found.abi.is_some() && found.implementations.is_some() {
+            // Each service knows only some kinds of proxy, and every kind needs a fallback.
+            let is_no_proxy = found.opinions > 0 && !found.has_fallback;
+            if found.abi.is_some() && (is_no_proxy || !found.implementations.is_empty()) {
                 break;
             }
         }
@@ -103,6 +85,41 @@ impl Explorers {
 struct Found {
     /// The JSON, the contract's name and the service.
     abi: Option<(String, String, &'static str)>,
-    implementations: Option<Vec<Address>>,
+    has_fallback: bool,
+    implementations: Vec<Address>,
+    /// How many services said whether it is a proxy.
+    opinions: usize,
     causes: Vec<String>,
+}
+
+impl Found {
+    fn take(&mut self, reply: Reply, source: &'static str) -> Result<(), String> {
+        self.opinions += usize::from(reply.implementations.is_some());
+        if self.implementations.is_empty() {
+            self.implementations = reply.implementations.unwrap_or_default();
+        }
+        if self.abi.is_some() {
+            return Ok(());
+        }
+        let text = reply.abi.ok_or("the contract is not verified")?;
+        let parsed = Abi::parse(text.as_bytes());
+        let json = match parsed.main_problem() {
+            Some(problem) if parsed.entries.is_empty() => Err(problem.clone()),
+            _ => abi::to_json_array(&text),
+        };
+        let json = json.map_err(|problem| format!("cannot read its ABI: {problem}"))?;
+        self.abi = Some((json, reply.name, source));
+        self.has_fallback = parsed.of_kind(Kind::Fallback).next().is_some();
+        Ok(())
+    }
+
+    fn doubt(&self, address: Address) -> Option<String> {
+        match self.opinions {
+            0 => Some(format!("no service could tell whether {address:#x} is a proxy")),
+            1 if self.has_fallback && self.implementations.is_empty() => Some(format!(
+                "{address:#x} has a fallback function, and only one service said that it is no proxy"
+            )),
+            _ => None,
+        }
+    }
 }
