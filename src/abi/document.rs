@@ -10,13 +10,13 @@ type Visit<'a> = &'a mut dyn FnMut(Option<&str>, Result<Vec<Entry>, AbiProblem>)
 
 /// A problem that is returned spoils the whole ABI.
 pub(super) fn walk(text: &str, visit: Visit) -> Result<(), AbiProblem> {
-    let bare = wrapper::only_abi(text)?;
-    let text = standards::named(&bare).unwrap_or(&bare);
-    let items = match text.as_bytes().first() {
+    let text = &*wrapper::only_abi(text)?;
+    let mut items: Vec<_> = match text.as_bytes().first() {
         Some(b'[') => elements(text)?.into_iter().map(Item::of_element).collect(),
         Some(b'{') => vec![Item::Json(text)],
         _ => vec![Item::signatures(text)],
     };
+    expand_built_in(&mut items);
     let (mut budget, mut definitions) = (Budget::default(), Definitions::default());
     for item in &items {
         if let Item::Signatures(text) = item {
@@ -35,6 +35,23 @@ pub(super) fn walk(text: &str, visit: Visit) -> Result<(), AbiProblem> {
         }
     }
     budget.check()
+}
+
+/// Puts each built-in ABI in the place where it is first named.
+fn expand_built_in(items: &mut [Item]) {
+    let mut expanded = Vec::new();
+    for item in items {
+        if let Item::Signatures(text) = item
+            && let Some(abi) = standards::named(text)
+        {
+            *text = if expanded.iter().any(|&done| std::ptr::eq(done, abi)) {
+                String::new()
+            } else {
+                expanded.push(abi);
+                abi.into()
+            };
+        }
+    }
 }
 
 enum Item<'a> {

@@ -111,6 +111,8 @@ fn a_built_in_abi_may_be_named() {
     for (name, same_as) in [(" ERC-20\n", "erc20"), ("\"Known\"", "known")] {
         assert_eq!(signatures(name), signatures(standards::named(same_as).unwrap()));
     }
+    let mixed = signatures(r#"["error First()", "weth", "WETH", {"name": "last"}]"#);
+    assert_eq!(mixed[1..mixed.len() - 1], signatures("weth"));
 }
 
 #[test]
