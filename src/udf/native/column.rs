@@ -58,7 +58,9 @@ impl<I: Input> ColumnReader<'_, I> {
         let nulls = self.source.take(if ty.is_nullable { count } else { 0 })?;
         self.items(ty.item, count, &mut cells.strings)?;
         let nulls = &self.source.bytes()[nulls];
-        if nulls.iter().fold(0, |any, null| any | null) != 0 {
+        let any_null = nulls.iter().fold(0, |any, null| any | null);
+        ensure!(any_null <= 1, "a NULL flag is neither 0 nor 1");
+        if any_null == 1 {
             for (string, &null) in cells.strings.iter_mut().zip(nulls) {
                 string.end = if null == 0 { string.end } else { string.start };
             }
