@@ -7,11 +7,11 @@ import sys
 
 import pytest
 
-from sandbox.clickhouse import BINARY, ROOT, evm_decode, statements
+from manual import BLOCK, Reader
+from sandbox.clickhouse import BINARY, ROOT, evm_decode
 from sandbox.tables import create_sample_views, load_sample
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-BLOCK = re.compile(r"^```(sql|sh)\n(.*?)^```\n(?:```text\n(.*?)^```)?", re.DOTALL | re.MULTILINE)
 
 
 @pytest.fixture
@@ -22,36 +22,42 @@ def file_server(tmp_path):
         server.terminate()
 
 
-def run_commands(ch, block):
-    for line in block.splitlines():
-        command, *pipe = re.split(r" [|>] ", line)
-        if not command.startswith("evm-decode "):
-            continue
-        arguments = shlex.split(command)[1:]
-        # A fetch would reach the real explorers, so its arguments are only parsed.
-        printed = evm_decode(*arguments, *["--help"] * ("fetch" in arguments))
-        if pipe == ["clickhouse client"]:
-            ch.run(printed)
+@pytest.fixture
+def reader(ch, url, file_server, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return Reader(ch, url, file_server)
 
 
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.name
 )
-def test_examples(ch, page, tmp_path, monkeypatch, file_server):
-    monkeypatch.chdir(tmp_path)
+def test_examples(ch, reader, page, tmp_path):
     load_sample(ch, tmp_path)
     if page.name == "new-protocol.md":
         for made_by_the_page in tmp_path.glob("*.csv"):
             made_by_the_page.unlink()
     else:
         create_sample_views(ch, tmp_path)
-    for language, block, expected in BLOCK.findall(page.read_text()):
-        if language == "sh":
-            run_commands(ch, block)
-            continue
-        queries = statements(block.replace("https://example.com", file_server))
-        *_, last = (ch.text(query, "TSVRaw") for query in queries)
-        assert last == (expected or last), block
+    reader.follow(page.read_text())
+
+
+@pytest.mark.parametrize(
+    ("language", "block", "shown"),
+    [
+        ("sql", "SELECT 1", None),
+        ("sql", "SELECT 1", "2"),
+        ("sql", "SELECT 1 WHERE 0", "1"),
+        ("sh", "evm-decode decode 0x12345678", "{}"),
+        ("sh", "evm-decode signatures missing.csv --out-dir .", None),
+        ("sh", "evm-decode abi fetch \\\n    --no-such-flag", None),
+        ("sh", "sudo evm-decode install --no-such-flag", None),
+        ("sh", "cat logs.json | evm-decode decode --no-such-flag", None),
+    ],
+)
+def test_a_wrong_example_fails(reader, language, block, shown):
+    page = f"```{language}\n{block}\n```\n" + (f"```text\n{shown}\n```\n" if shown else "")
+    with pytest.raises(AssertionError):
+        reader.follow(page)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
