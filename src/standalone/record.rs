@@ -160,5 +160,7 @@ fn quantity(value: Option<Value>) -> Value {
         None => text.parse().ok(),
     };
     let value = value.unwrap_or_default();
-    value.as_str().and_then(number).map_or(value, Value::from)
+    // Data frames write 12 as 12.0.
+    let whole = value.as_f64().filter(|_| value.is_f64()).and_then(|n| n.to_string().parse().ok());
+    value.as_str().and_then(number).or(whole).map_or(value, Value::from)
 }

@@ -197,7 +197,8 @@ def test_the_folders_abis_come_before_the_catalogue(cli, decode, tmp_path):
     nft = transfer(topics=[*transfer()["topics"], "0x" + "0" * 64], data="0x")
     call = {"input": keccak(b"f(uint8)")[:4].hex() + "0" * 64}
     assert seen(transfer(address=TOKEN.upper(), blockNumber=10)) == ("contract", "own")
-    assert seen(transfer(blockNumber=9)) == ("contract", "old")
+    for block in [9, 9.0, "9", "0x9"]:
+        assert seen(transfer(blockNumber=block)) == ("contract", "old")
     assert seen(transfer(blockNumber=9), "--chain", 100) == ("contract", "own")
     assert seen(transfer(address=BOB)) == ("contract", "wad")
     assert seen(transfer(address=OTHER)) == seen(call) == ("registry", "own")
