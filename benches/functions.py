@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from xml.etree import ElementTree
 
 from benches.dump import TOPICS, repeat
 from benches.timing import Case
@@ -27,7 +28,7 @@ def count_decoded(expression: str, table: str, settings: str = "") -> str:
 
 
 def install_floor(
-    clickhouse: ClickHouse, name: str, types: list[str], ours: str, table: str
+    clickhouse: ClickHouse, name: str, ours: str, table: str
 ) -> None:
     """Its maps have the average count and size of keys and values that ours have."""
     [sizes] = clickhouse.rows(f"""SELECT avg(length({ours} AS m)),
@@ -35,11 +36,14 @@ def install_floor(
         sum(length(arrayStringConcat(mapValues(m)))) / greatest(sum(length(m)), 1) FROM {table}""")
     if not (clickhouse.udfs / "floor").exists():
         shutil.copy(BUILD / "examples" / "floor", clickhouse.udfs)
+    # Its arguments are declared as ours are, so that ClickHouse sends it the same bytes.
+    config = ElementTree.parse(clickhouse.udfs / "evm_decode_function.xml")
+    arguments = config.findall(f"function[name='_{ours.partition('(')[0]}']/argument")
     (clickhouse.udfs / f"{name}_function.xml").write_text(f"""<functions><function>
         <name>{name}</name><type>executable_pool</type>
         <command>floor {clickhouse.wire} {" ".join(map(str, sizes))}</command>
         <format>{"Native" if clickhouse.wire == "native" else "ArrowStream"}</format>
-        {"".join(f"<argument><type>{kind}</type></argument>" for kind in types)}
+        {"".join(ElementTree.tostring(argument, "unicode") for argument in arguments)}
         <return_type>Map(String, String)</return_type></function></functions>""")
     clickhouse.run("SYSTEM RELOAD FUNCTIONS")
 
@@ -82,7 +86,7 @@ def log_cases(clickhouse: ClickHouse, abi: str, rows: int) -> list[Case]:
     hexed = f"arrayMap(t -> {as_hex('t')}, topics) AS topics, {as_hex('data')} AS data"
     repeat(clickhouse, "logs_hex", f"SELECT {hexed}, signature FROM ({LOGS})", rows)
     ours = "evm_decode_log(topics, data, signature)"
-    install_floor(clickhouse, "floor_log", ["Array(String)", "String", "String"], ours, "logs_raw")
+    install_floor(clickhouse, "floor_log", ours, "logs_raw")
     abis = dict.fromkeys([busiest_events(clickhouse, abi, 8000), abi])
     cases = []
     for form in ("hex", "raw"):
@@ -106,7 +110,7 @@ def call_cases(clickhouse: ClickHouse, rows: int) -> list[Case]:
     hexed = f"SELECT {as_hex('calldata')} AS calldata, signature FROM ({CALLS})"
     repeat(clickhouse, "calls_hex", hexed, rows)
     ours = "evm_decode_call(calldata, signature)"
-    install_floor(clickhouse, "floor_call", ["String", "String"], ours, "calls_raw")
+    install_floor(clickhouse, "floor_call", ours, "calls_raw")
     return [*beside_floor("call", "hex", rows), *beside_floor("call", "raw", rows)]
 
 

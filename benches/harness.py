@@ -10,6 +10,7 @@ from pathlib import Path
 from benches import dump, functions
 from benches.growth import stress_cases
 from benches.models import model_cases
+from benches.peer import peer_cases
 from benches.timing import Case, measure, progress
 from sandbox.clickhouse import ROOT, ClickHouse
 from sandbox.tables import write_sample
@@ -23,10 +24,11 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--abi", type=Path, nargs="+", help="ABI files, in any form")
     parser.add_argument("--calls", type=Path, help="cryo transactions or traces")
     parser.add_argument("--contracts", type=Path, help="a contracts_abi.csv, for the models")
+    parser.add_argument("--peer", type=Path, help="a binary of agnosticeng/ch-evm, to time too")
     parser.add_argument("--rows", type=int, default=1_000_000)
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--wire", choices=["arrow", "native"], help="default: both")
-    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS[:3])
+    parser.add_argument("--parts", nargs="*", choices=PARTS, default=PARTS[:3])
     args = parser.parse_args()
     if bool(args.logs) != bool(args.abi):
         parser.error("--logs and --abi go together")
@@ -75,6 +77,8 @@ def bench(args: argparse.Namespace, folder: Path) -> None:
 
     if "logs" in args.parts:
         run(f"{args.rows:,} logs", functions.log_cases(clickhouse, abi, args.rows))
+    if args.peer:
+        run(f"{args.rows:,} logs, beside a peer", peer_cases(clickhouse, args.peer, args.rows))
     if "calls" in args.parts and args.calls:
         dump.load_calls(clickhouse, args.calls)
         run(f"{args.rows:,} calls", functions.call_cases(clickhouse, args.rows))
