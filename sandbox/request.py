@@ -72,8 +72,9 @@ def answer(ch: ClickHouse, session: Session, parameters: dict[str, str], body: b
             text = b"%s FROM INFILE %s %s" % (target, literal(file.name).encode(), rest)
         if verb != b"INSERT":
             output = _check(text, settings) or output
+        database = parameters.get("database") or session.database
         try:
-            with _as_session(ch, parameters.get("database") or session.database, settings):
+            with _as_session(ch, database, settings, verb):
                 before = _changed_settings(ch) if verb == b"SET" else {}
                 result = ch.result(text.decode(errors="replace"), output)
                 data = b"" if result is None else bytes(result.bytes())
@@ -132,28 +133,37 @@ def _changed_settings(ch: ClickHouse) -> dict[str, str]:
 
 
 @contextlib.contextmanager
-def _as_session(ch: ClickHouse, database: str, settings: dict[str, str]) -> Iterator[None]:
+def _as_session(
+    ch: ClickHouse, database: str, settings: dict[str, str], verb: bytes
+) -> Iterator[None]:
     """Afterwards the engine has the database and the settings that it had before."""
-    home, before = ch.value("SELECT currentDatabase()"), _changed_settings(ch)
-    try:
+    with contextlib.ExitStack() as undo:
+        if database or verb == b"USE":
+            undo.callback(_try, ch, f"USE {_name(ch.value('SELECT currentDatabase()'))}")
         if database:
             ch.result(f"USE {_name(database)}")
-        _set(ch, {"output_format_json_quote_64bit_integers": None} | settings)
+        before = _changed_settings(ch) if settings or verb == b"SET" else {}
+
+        def restore_all() -> None:
+            for name, _ in _changed_settings(ch).items() ^ before.items():
+                _try(ch, _set(name, before.get(name)))
+
+        if verb == b"SET":
+            undo.callback(restore_all)
+        for name, value in settings.items():
+            ch.result(_set(name, value))
+            undo.callback(_try, ch, _set(name, before.get(name)))
         yield
-    finally:
-        # A request's limits must not stop the query that lists them.
-        _set(ch, {k: before.get(k) for k in settings if not k.startswith("param_")}, strict=False)
-        after = _changed_settings(ch)
-        _set(ch, {k: before.get(k) for k in before | after if before.get(k) != after.get(k)})
-        # The request may have dropped that database.
-        with contextlib.suppress(RuntimeError):
-            ch.result(f"USE {_name(home)}")
 
 
-def _set(ch: ClickHouse, settings: dict[str, str | None], strict: bool = True) -> None:
-    for name, value in settings.items():
-        with contextlib.suppress(*([] if strict else [RuntimeError])):
-            ch.result(f"SET {_name(name)} = {'DEFAULT' if value is None else literal(value)}")
+def _try(ch: ClickHouse, statement: str) -> None:
+    """The request may have dropped the database, and a query parameter has no default."""
+    with contextlib.suppress(RuntimeError):
+        ch.result(statement)
+
+
+def _set(name: str, value: str | None) -> str:
+    return f"SET {_name(name)} = {'DEFAULT' if value is None else literal(value)}"
 
 
 def _name(text: str) -> str:
