@@ -1,35 +1,42 @@
-//! 256-bit integers as decimal text.
+//! 256-bit integers as decimal text, in groups of 19 digits.
+
+use bytemuck::cast;
+use wide::{u8x16, u16x8, u32x4};
 
 /// Least significant first.
 pub(super) type Limbs = [u64; 4];
 
-/// The digits of 2^256, and what is written past the last of them.
+/// The 78 digits of 2^256, and the rest of a group that is written past the last of them.
 pub(super) type Digits = [u8; 96];
 
-const TEN_POW_8: u64 = 100_000_000;
-const TEN_POW_16: u64 = TEN_POW_8 * TEN_POW_8;
+const GROUP_DIGITS: usize = 19;
 /// The largest power of ten in a limb. Its top bit is set, as `divide` needs.
-const TEN_POW_19: u64 = TEN_POW_16 * 1000;
-const RECIPROCAL: u64 = (u128::MAX / TEN_POW_19 as u128) as u64;
-/// The high limb of 10^38.
-const TWO_GROUPS: u64 = ((TEN_POW_19 as u128).pow(2) >> 64) as u64;
+const GROUP: u64 = 10u64.pow(GROUP_DIGITS as u32);
+const RECIPROCAL: u64 = (u128::MAX / GROUP as u128) as u64;
+/// The high limb of the first number with three groups.
+const THREE_GROUPS: u64 = ((GROUP as u128).pow(2) >> 64) as u64;
 
-static POWERS: [u64; 20] = {
-    let mut powers = [1; 20];
+/// 2^256 - 1, which an approval without a limit has.
+const LARGEST: &[u8; 78] =
+    b"115792089237316195423570985008687907853269984665640564039457584007913129639935";
+
+static POWERS: [u64; GROUP_DIGITS + 1] = {
+    let mut powers = [1; _];
     let mut n = 1;
-    while n < 20 {
+    while n <= GROUP_DIGITS {
         powers[n] = 10 * powers[n - 1];
         n += 1;
     }
     powers
 };
 
-static FOUR_DIGITS: [[u8; 4]; 10_000] = {
-    let mut table = [[0; 4]; 10_000];
-    let mut at = 0;
-    while at < 40_000 {
-        table[at / 4][at % 4] = b'0' + (at as u64 / 4 / POWERS[3 - at % 4] % 10) as u8;
-        at += 1;
+/// The fourth byte is padding.
+static THREE_DIGITS: [[u8; 4]; 1000] = {
+    let mut table = [[0; 4]; _];
+    let mut n = 0;
+    while n < table.len() {
+        table[n] = [b'0' + (n / 100) as u8, b'0' + (n / 10 % 10) as u8, b'0' + (n % 10) as u8, 0];
+        n += 1;
     }
     table
 };
@@ -37,13 +44,13 @@ static FOUR_DIGITS: [[u8; 4]; 10_000] = {
 /// Returns the count of digits.
 #[inline(always)]
 pub(super) fn format_integer(text: &mut Digits, [low, high, a, b]: Limbs) -> usize {
-    if high | a | b == 0 && low < TEN_POW_19 {
+    if high | a | b == 0 && low < GROUP {
         format_leading(text, low)
-    } else if a | b == 0 && high < TWO_GROUPS {
+    } else if a | b == 0 && high < THREE_GROUPS {
         let (leading, group) = divide(high, low);
         let len = format_leading(text, leading);
         store_group(&mut text[len..], group);
-        len + 19
+        len + GROUP_DIGITS
     } else {
         format_wide(text, [low, high, a, b])
     }
@@ -62,9 +69,13 @@ pub(super) fn format_fixed(text: &mut Digits, value: Limbs, decimals: usize) -> 
 
 #[inline(never)]
 fn format_wide(text: &mut Digits, mut value: Limbs) -> usize {
+    if value == [u64::MAX; 4] {
+        text[..LARGEST.len()].copy_from_slice(LARGEST);
+        return LARGEST.len();
+    }
     let mut groups = [0; 4];
     let mut count = 0;
-    while value[1] | value[2] | value[3] != 0 || value[0] >= TEN_POW_19 {
+    while value[1] | value[2] | value[3] != 0 || value[0] >= GROUP {
         for limb in value.iter_mut().rev().skip_while(|limb| **limb == 0) {
             (*limb, groups[count]) = divide(groups[count], *limb);
         }
@@ -73,32 +84,49 @@ fn format_wide(text: &mut Digits, mut value: Limbs) -> usize {
     let mut len = format_leading(text, value[0]);
     for &group in groups[..count].iter().rev() {
         store_group(&mut text[len..], group);
-        len += 19;
+        len += GROUP_DIGITS;
     }
     len
 }
 
-/// A value below 10^19, without leading zeros. Real amounts have any length, so a branch on it
-/// would often be mispredicted: the value is scaled up to 19 digits instead.
+/// The first group, without leading zeros. Real amounts have any length, so a branch on it
+/// would often be mispredicted: the value is scaled up to a whole group instead.
 #[inline(always)]
 fn format_leading(text: &mut Digits, value: u64) -> usize {
-    let at_least = (((value | 1).ilog2() as usize + 1) * 1233) >> 12;
+    /// log10(2), in 4096ths.
+    const DIGITS_PER_BIT: usize = 1233;
+    // The lowest bit gives zero one digit, and changes no other length.
+    let bits = (value | 1).ilog2() as usize + 1;
+    let at_least = bits * DIGITS_PER_BIT / 4096;
     let len = at_least + usize::from(value | 1 >= POWERS[at_least]);
-    store_group(text, value * POWERS[19 - len]);
+    store_group(text, value * POWERS[GROUP_DIGITS - len]);
     len
 }
 
-/// Exactly 19 digits.
 #[inline(always)]
 fn store_group(text: &mut [u8], value: u64) {
-    let text = &mut text[..19];
-    let (top, rest) = (value / TEN_POW_16, value % TEN_POW_16);
-    let three = u32::from_le_bytes(FOUR_DIGITS[top as usize]) >> 8;
-    text[..4].copy_from_slice(&three.to_le_bytes());
-    for (at, eight) in [(3, (rest / TEN_POW_8) as u32), (11, (rest % TEN_POW_8) as u32)] {
-        text[at..at + 4].copy_from_slice(&FOUR_DIGITS[(eight / 10_000) as usize]);
-        text[at + 4..at + 8].copy_from_slice(&FOUR_DIGITS[(eight % 10_000) as usize]);
-    }
+    const EIGHT: u64 = 10u64.pow(8);
+    let text = &mut text[..GROUP_DIGITS];
+    let (top, upper) = (value / (EIGHT * EIGHT), value / EIGHT);
+    text[..4].copy_from_slice(&THREE_DIGITS[top as usize]);
+    text[3..]
+        .copy_from_slice(&sixteen_digits((upper - top * EIGHT) as u32, (value % EIGHT) as u32));
+}
+
+/// The digits of two numbers below 10^8. Each step splits all parts in two at once, and divides
+/// by keeping the high half of a product with a rounded-up reciprocal.
+#[inline(always)]
+fn sixteen_digits(first: u32, second: u32) -> [u8; 16] {
+    const ONE_HUNDREDTH: u16 = (1u32 << 19).div_ceil(100) as u16;
+    const ONE_TENTH: u16 = (1u32 << 16).div_ceil(10) as u16;
+    let halves = |eight: u32| u64::from(eight / 10_000) | u64::from(eight % 10_000) << 32;
+    let fours: u16x8 = cast([halves(first), halves(second)]);
+    let hundreds: u16x8 = fours.mul_keep_high(u16x8::splat(ONE_HUNDREDTH)) >> (19 - 16);
+    let rest: u32x4 = cast(fours - hundreds * u16x8::splat(100));
+    let twos: u16x8 = hundreds | cast::<_, u16x8>(rest << 16);
+    let tens = twos.mul_keep_high(u16x8::splat(ONE_TENTH));
+    let digits: u8x16 = cast(tens | (twos - tens * u16x8::splat(10)) << 8);
+    cast(digits | u8x16::splat(b'0'))
 }
 
 /// Divides `high:low` by 10^19 with a multiplication (Möller and Granlund's two-by-one division).
@@ -107,14 +135,14 @@ fn divide(high: u64, low: u64) -> (u64, u64) {
     let dividend = u128::from(high) << 64 | u128::from(low);
     let estimate = u128::from(RECIPROCAL) * u128::from(high) + dividend;
     let mut quotient = ((estimate >> 64) as u64).wrapping_add(1);
-    let mut remainder = low.wrapping_sub(quotient.wrapping_mul(TEN_POW_19));
+    let mut remainder = low.wrapping_sub(quotient.wrapping_mul(GROUP));
     if remainder > estimate as u64 {
         quotient = quotient.wrapping_sub(1);
-        remainder = remainder.wrapping_add(TEN_POW_19);
+        remainder = remainder.wrapping_add(GROUP);
     }
-    if remainder >= TEN_POW_19 {
+    if remainder >= GROUP {
         quotient += 1;
-        remainder -= TEN_POW_19;
+        remainder -= GROUP;
     }
     (quotient, remainder)
 }
@@ -122,21 +150,36 @@ fn divide(high: u64, low: u64) -> (u64, u64) {
 #[cfg(test)]
 mod tests {
     use alloy_primitives::U256;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
 
     use super::*;
 
+    fn assert_agrees_with_alloy(value: U256) {
+        let mut text = [0; _];
+        let len = format_integer(&mut text, value.into_limbs());
+        assert_eq!(&text[..len], value.to_string().as_bytes());
+    }
+
     #[test]
-    fn agrees_with_alloy_at_every_length() {
-        let mut rng = fastrand::Rng::with_seed(1);
+    fn at_the_edges_of_every_length() {
         let tens = (0..78).map(|n| U256::from(10).pow(U256::from(n)));
         let twos = (0..=256).map(|n| U256::ONE << n);
         let edges = tens.chain(twos).flat_map(|n| [n.wrapping_sub(U256::ONE), n, n + U256::ONE]);
-        let random =
-            (0..50_000).map(|n| U256::from_limbs([(); 4].map(|()| rng.u64(..))) >> (n % 256));
-        for value in edges.chain(random) {
-            let mut text = [0; 96];
-            let len = format_integer(&mut text, value.into_limbs());
-            assert_eq!(&text[..len], value.to_string().as_bytes());
+        edges.for_each(assert_agrees_with_alloy);
+    }
+
+    #[test]
+    fn every_four_digits_in_every_place() {
+        (0..10_000u64).for_each(|n| assert_agrees_with_alloy(U256::from(n * 1_0001_0001_0001)));
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 20_000, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn at_any_length(limbs: Limbs, shift in 0..256usize) {
+            assert_agrees_with_alloy(U256::from_limbs(limbs) >> shift);
         }
     }
 }

@@ -4,8 +4,8 @@ use super::column::Keys;
 use super::flat::Flat;
 use crate::abi::{Param, Scalar, Type, keys};
 
-pub(super) const MAX_DEPTH: usize = 32;
-pub(super) const MAX_DATA_BYTES: usize = 16 << 20;
+pub const MAX_DEPTH: usize = 32;
+pub const MAX_DATA_BYTES: usize = 16 << 20;
 
 /// What an allocator adds to each allocation, for the cache's accounts.
 pub(super) const ALLOCATION_OVERHEAD: usize = 24;

@@ -14,10 +14,12 @@ mod string;
 mod type_list;
 mod walk;
 
-pub use cache::{Cache, Weigh};
+pub use cache::{Cache, CacheKey, Labelled, Weigh};
 pub use column::{Params, Texts};
+pub use layout::{MAX_DATA_BYTES, MAX_DEPTH};
 pub use outcome::Outcome;
 pub use scalar::write_hex;
+pub use walk::TEXT_PER_INPUT_BYTE;
 
 use crate::abi::{Kind, MAX_ABI_BYTES};
 use compiled::Compiled;
@@ -49,12 +51,19 @@ impl Default for Decoder {
 }
 
 impl Decoder {
+    /// Call it before labels come to stand for other ABIs.
+    pub fn forget_labels(&mut self) {
+        [&mut self.events, &mut self.functions, &mut self.errors]
+            .into_iter()
+            .for_each(Cache::forget_labels);
+    }
+
     #[inline(always)]
     pub fn log<'t>(
         &mut self,
         topics: impl Iterator<Item = &'t [u8]>,
         data: &[u8],
-        abi: &[u8],
+        abi: impl CacheKey,
         out: &mut Params,
     ) -> Outcome<'_> {
         let abi = compiled(&mut self.events, abi, Kind::Event)?;
@@ -65,7 +74,12 @@ impl Decoder {
     }
 
     #[inline(always)]
-    pub fn call<'a>(&'a mut self, input: &'a [u8], abi: &[u8], out: &mut Params) -> Outcome<'a> {
+    pub fn call<'a>(
+        &'a mut self,
+        input: &'a [u8],
+        abi: impl CacheKey,
+        out: &mut Params,
+    ) -> Outcome<'a> {
         let abi = compiled(&mut self.functions, abi, Kind::Function)?;
         abi.check()?;
         let (calldata, _) = read_calldata(input, Input::Calldata, &mut self.calldata)?;
@@ -76,7 +90,7 @@ impl Decoder {
         &'a mut self,
         input: &'a [u8],
         output: &[u8],
-        abi: &[u8],
+        abi: impl CacheKey,
         out: &mut Params,
     ) -> Outcome<'a> {
         let abi = compiled(&mut self.functions, abi, Kind::Function)?;
@@ -110,9 +124,17 @@ impl Decoder {
     }
 
     /// The ABI's own faults matter only if the revert is not a built-in one.
-    pub fn revert<'a>(&'a mut self, data: &'a [u8], abi: &[u8], out: &mut Params) -> Outcome<'a> {
-        let too_long = abi.len() > MAX_ABI_BYTES;
-        let abi = compiled(&mut self.errors, if too_long { b"" } else { abi }, Kind::Error)?;
+    pub fn revert<'a>(
+        &'a mut self,
+        data: &'a [u8],
+        abi: impl CacheKey,
+        out: &mut Params,
+    ) -> Outcome<'a> {
+        let too_long = abi.text().len() > MAX_ABI_BYTES;
+        let abi = match too_long {
+            true => compiled(&mut self.errors, b"", Kind::Error)?,
+            false => compiled(&mut self.errors, abi, Kind::Error)?,
+        };
         let (bytes, _) = read_calldata(data, Input::RevertData, &mut self.calldata)?;
         match abi.call(bytes, Input::RevertData, out) {
             Ok((plan, warnings)) => Ok(plan.decoded(warnings)),
@@ -125,11 +147,11 @@ impl Decoder {
 #[inline(always)]
 fn compiled<'a>(
     cache: &'a mut Cache<Compiled>,
-    abi: &[u8],
+    abi: impl CacheKey,
     kind: Kind,
 ) -> Result<&'a Compiled, RowFailure<'static>> {
-    if abi.len() > MAX_ABI_BYTES {
+    if abi.text().len() > MAX_ABI_BYTES {
         return Err(RowFailure::AbiTooLong);
     }
-    Ok(cache.get_or_make(abi, || Compiled::new(abi, kind)))
+    Ok(cache.get_or_make(abi, || Compiled::new(abi.text(), kind)))
 }

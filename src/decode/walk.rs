@@ -6,6 +6,11 @@ use super::outcome::{ValueFault, Warnings};
 use super::scalar::{Word, limbs, write_hex, write_scalar};
 use super::string::write_string;
 
+/// A row's values may take this much, and `TEXT_PER_INPUT_BYTE` more for each byte of its input.
+/// Shared offsets and elements of no width could otherwise make any amount of text.
+const TEXT_ALLOWANCE: usize = 4096;
+pub const TEXT_PER_INPUT_BYTE: usize = 32;
+
 /// The bytes of one row, as a layout sees them.
 #[derive(Clone, Copy)]
 pub(super) struct Row<'a> {
@@ -23,7 +28,8 @@ impl<'a> Row<'a> {
 
     /// The most text that the row may become.
     fn text_limit(&self) -> usize {
-        4096 + 32 * (self.selector_len + 32 * self.topics.len() + self.data.len())
+        TEXT_ALLOWANCE
+            + TEXT_PER_INPUT_BYTE * (self.selector_len + 32 * self.topics.len() + self.data.len())
     }
 }
 

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use crate::decode::Labelled;
+
 /// An input buffer that grew past this for one block is given back afterwards.
 pub const MAX_KEPT_BYTES: usize = 96 << 20;
 
@@ -19,12 +21,15 @@ pub struct Cells {
     /// For a column of arrays: each row's part of `strings`.
     pub lists: Vec<Range<usize>>,
     pub is_list: bool,
+    /// For a column that came as a dictionary: each row's place in it.
+    pub labels: Vec<usize>,
 }
 
 impl Cells {
     pub fn reset(&mut self, is_list: bool) {
         self.strings.clear();
         self.lists.clear();
+        self.labels.clear();
         self.is_list = is_list;
     }
 }
@@ -39,6 +44,11 @@ impl<'a> Column<'a> {
     #[inline]
     pub fn string(self, row: usize) -> &'a [u8] {
         &self.bytes[self.cells.strings[row].clone()]
+    }
+
+    #[inline]
+    pub fn labelled(self, row: usize) -> Labelled<'a> {
+        Labelled { text: self.string(row), label: self.cells.labels.get(row).copied() }
     }
 
     #[inline]

@@ -41,19 +41,20 @@ impl Worker {
     ) -> Result<()> {
         let Self { wire, answer, decoder, indexer, lookups } = self;
         check_arguments(function, block)?;
+        decoder.forget_labels();
         answer.returns = function.returns;
         let rows = Rows { count: block.rows, answer, emit };
         match (function.job, &block.columns[..]) {
             (Job::Log, &[topics, data, abi]) => rows.each(|row, answer| {
-                let (data, abi) = (data.string(row), abi.string(row));
+                let (data, abi) = (data.string(row), abi.labelled(row));
                 let outcome = decoder.log(topics.list(row), data, abi, &mut answer.params);
                 answer.end_decoded_row(outcome, true);
-                data.len() + abi.len()
+                data.len() + abi.text.len()
             }),
             (Job::LogColumns { with_signature }, &[t0, t1, t2, t3, data, abi]) => {
                 rows.each(|row, answer| {
                     let topics = [t0.string(row), t1.string(row), t2.string(row), t3.string(row)];
-                    let (data, abi) = (data.string(row), abi.string(row));
+                    let (data, abi) = (data.string(row), abi.labelled(row));
                     let data = if topics[0].len() > size_of::<B256>() {
                         without_postgres_prefix(data)
                     } else {
@@ -62,26 +63,27 @@ impl Worker {
                     let topics = topics.into_iter().map(topic_without_postgres_prefix);
                     let outcome = decoder.log(topics, data, abi, &mut answer.params);
                     answer.end_decoded_row(outcome, with_signature);
-                    data.len() + abi.len()
+                    data.len() + abi.text.len()
                 })
             }
             (Job::Call, &[input, abi]) => rows.each(|row, answer| {
-                let (input, abi) = (input.string(row), abi.string(row));
+                let (input, abi) = (input.string(row), abi.labelled(row));
                 let outcome = decoder.call(input, abi, &mut answer.params);
                 answer.end_decoded_row(outcome, true);
-                input.len() + abi.len()
+                input.len() + abi.text.len()
             }),
             (Job::Output, &[input, output, abi]) => rows.each(|row, answer| {
-                let [input, output, abi] = [input, output, abi].map(|column| column.string(row));
+                let (input, output, abi) =
+                    (input.string(row), output.string(row), abi.labelled(row));
                 let outcome = decoder.output(input, output, abi, &mut answer.params);
                 answer.end_decoded_row(outcome, true);
-                input.len() + output.len() + abi.len()
+                input.len() + output.len() + abi.text.len()
             }),
             (Job::Revert, &[data, abi]) => rows.each(|row, answer| {
-                let (data, abi) = (data.string(row), abi.string(row));
+                let (data, abi) = (data.string(row), abi.labelled(row));
                 let outcome = decoder.revert(data, abi, &mut answer.params);
                 answer.end_decoded_row(outcome, true);
-                data.len() + abi.len()
+                data.len() + abi.text.len()
             }),
             (Job::Params, &[data, types]) => rows.each(|row, answer| {
                 let (data, types) = (data.string(row), types.string(row));

@@ -53,7 +53,7 @@ impl<I: Input> ColumnReader<'_, I> {
         let count = match ty.container {
             Container::None => rows,
             Container::Array => self.ends(rows, false, &mut cells.lists)?,
-            Container::LowCardinality => return self.dictionary(ty.item, rows, &mut cells.strings),
+            Container::LowCardinality => return self.dictionary(ty.item, rows, cells),
         };
         let nulls = self.source.take(if ty.is_nullable { count } else { 0 })?;
         self.items(ty.item, count, &mut cells.strings)?;
@@ -131,17 +131,17 @@ impl<I: Input> ColumnReader<'_, I> {
     /// An index for each row, and then the values that they pick.
     fn replicated(&mut self, ty: ColumnType, rows: usize, cells: &mut Cells) -> Result<()> {
         ensure!(self.source.number()? == rows, "a replicated column has another count of rows");
-        let width = usize::from(self.source.byte()?);
-        let indexes = self.source.take(rows.saturating_mul(width))?;
+        let (width, mut indexes) = (self.source.byte()?, Vec::new());
+        self.indexes(rows, width.into(), &mut indexes)?;
         let count = self.source.number()?;
         self.dense(ty, count, cells)?;
         let out = if cells.is_list { &mut cells.lists } else { &mut cells.strings };
         let values = std::mem::take(out);
-        pick(&values, &self.source.bytes()[indexes], width, out)
+        pick(&values, &indexes, out)
     }
 
     /// The distinct values, and then an index for each row. NULL is an empty value.
-    fn dictionary(&mut self, item: Item, rows: usize, out: &mut Ranges) -> Result<()> {
+    fn dictionary(&mut self, item: Item, rows: usize, cells: &mut Cells) -> Result<()> {
         const VERSION: usize = 1;
         /// The values are in this block, and replace any before them.
         const FLAGS: usize = 0x600;
@@ -156,29 +156,28 @@ impl<I: Input> ColumnReader<'_, I> {
             &mut values,
         )?;
         ensure!(self.source.u64()? == rows, "a dictionary has another count of rows");
-        let indexes = self.source.take(rows.saturating_mul(width))?;
-        pick(&values, &self.source.bytes()[indexes], width, out)
+        self.indexes(rows, width, &mut cells.labels)?;
+        pick(&values, &cells.labels, &mut cells.strings)
+    }
+
+    /// An index is `width` bytes, lowest first.
+    fn indexes(&mut self, rows: usize, width: usize, out: &mut Vec<usize>) -> Result<()> {
+        let bytes = self.source.take(rows.saturating_mul(width))?;
+        let bytes = &self.source.bytes()[bytes];
+        let index =
+            |bytes: &[u8]| bytes.iter().rfold(0, |index, &byte| index << 8 | usize::from(byte));
+        match width {
+            1 => out.extend(bytes.iter().map(|&byte| usize::from(byte))),
+            2 => out.extend(bytes.as_chunks::<2>().0.iter().map(|bytes| index(bytes))),
+            4 | 8 => out.extend(bytes.chunks(width).map(index)),
+            _ => bail!("an index has {width} bytes"),
+        }
+        Ok(())
     }
 }
 
-/// Appends the value at each index. An index is `width` bytes, lowest first.
-fn pick(values: &[Range<usize>], indexes: &[u8], width: usize, out: &mut Ranges) -> Result<()> {
-    fn each<const WIDTH: usize>(values: &[Range<usize>], indexes: &[u8], out: &mut Ranges) -> bool {
-        let mut inside = true;
-        out.extend(indexes.as_chunks::<WIDTH>().0.iter().map(|bytes| {
-            let index = bytes.iter().rfold(0, |index, &byte| index << 8 | usize::from(byte));
-            inside &= index < values.len();
-            values.get(index).cloned().unwrap_or_default()
-        }));
-        inside
-    }
-    let inside = match width {
-        1 => each::<1>(values, indexes, out),
-        2 => each::<2>(values, indexes, out),
-        4 => each::<4>(values, indexes, out),
-        8 => each::<8>(values, indexes, out),
-        _ => bail!("an index has {width} bytes"),
-    };
-    ensure!(inside, "an index points past its values");
+fn pick(values: &[Range<usize>], indexes: &[usize], out: &mut Ranges) -> Result<()> {
+    ensure!(indexes.iter().all(|&index| index < values.len()), "an index points past its values");
+    out.extend(indexes.iter().map(|&index| values[index].clone()));
     Ok(())
 }

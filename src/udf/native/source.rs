@@ -72,6 +72,17 @@ impl<I: Input> Source<I> {
     /// are left.
     fn arrived_strings(&mut self, mut left: usize, out: &mut Vec<Range<usize>>) -> usize {
         let (bytes, mut at) = (self.bytes(), self.at);
+        // Topics are all as long, and in such a run a string's place does not wait for a load.
+        if let Some(&len @ ..0x80) = bytes.get(at) {
+            let stride = 1 + usize::from(len);
+            let run = bytes[at..]
+                .chunks_exact(stride)
+                .take(left)
+                .take_while(|string| string[0] == len)
+                .count();
+            out.extend((0..run).map(|index| at + index * stride + 1..at + (index + 1) * stride));
+            (at, left) = (at + run * stride, left - run);
+        }
         while left > 0
             && let Some(&[low, high]) = bytes[at..].first_chunk()
             && low & high < 0x80

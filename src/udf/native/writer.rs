@@ -8,8 +8,9 @@ use crate::decode::Texts;
 use crate::udf::BatchWriter;
 use crate::udf::answer::{MAX_KEPT_BATCH_BYTES, Values};
 
-/// Nearly all keys and values fit in this, and a copy of fixed size needs no call.
-const SHORT: usize = 48;
+/// A copy of a fixed size needs no call. Nearly all keys fit the first, and values the second.
+const SHORT_KEY: usize = 16;
+const SHORT_VALUE: usize = 48;
 
 /// A count or a length in a batch has at most 32 bits, and a byte holds seven.
 const MAX_NUMBER_BYTES: usize = 5;
@@ -42,34 +43,44 @@ impl BatchWriter for Writer {
 impl Writer {
     fn values(&mut self, values: &Values) {
         match values {
-            Values::Strings(texts) => self.strings(texts),
+            Values::Strings(texts) => self.strings::<SHORT_VALUE>(texts),
             Values::Arrays(offsets, items) => {
                 self.ends(offsets);
-                self.strings(items);
+                self.strings::<SHORT_VALUE>(items);
             }
             Values::Maps(offsets, params) => {
                 self.ends(offsets);
-                self.strings(&params.keys);
-                self.strings(&params.values);
+                self.strings::<SHORT_KEY>(&params.keys);
+                self.strings::<SHORT_VALUE>(&params.values);
             }
             Values::Tuples(fields) => fields.iter().for_each(|(_, values)| self.values(values)),
         }
     }
 
     fn ends(&mut self, offsets: &[i32]) {
-        offsets[1..].iter().for_each(|&end| self.block.write(&(end as u64).to_le_bytes()));
+        let len = size_of::<u64>() * (offsets.len() - 1);
+        for (out, &end) in self.block.spare(len).as_chunks_mut().0.iter_mut().zip(&offsets[1..]) {
+            *out = (end as u64).to_le_bytes();
+        }
+        self.block.advance(len);
     }
 
-    fn strings(&mut self, texts: &Texts) {
+    fn strings<const SHORT: usize>(&mut self, texts: &Texts) {
         let bytes = texts.bytes();
         let out = self.block.spare(bytes.len() + MAX_NUMBER_BYTES * texts.count() + SHORT);
         let mut at = 0;
         for pair in texts.offsets().windows(2) {
             let (start, len) = (pair[0] as usize, (pair[1] - pair[0]) as usize);
-            at += put_number(&mut out[at..], len);
-            match bytes.get(start..start + SHORT) {
-                Some(padded) if len <= SHORT => out[at..at + SHORT].copy_from_slice(padded),
-                _ => out[at..at + len].copy_from_slice(&bytes[start..start + len]),
+            match (bytes.get(start..start + SHORT), out.get_mut(at..at + 1 + SHORT)) {
+                (Some(padded), Some([length, room @ ..])) if len <= SHORT => {
+                    *length = len as u8;
+                    room.copy_from_slice(padded);
+                    at += 1;
+                }
+                _ => {
+                    at += put_number(&mut out[at..], len);
+                    out[at..at + len].copy_from_slice(&bytes[start..start + len]);
+                }
             }
             at += len;
         }
