@@ -6,6 +6,8 @@
 mod abi;
 mod decode;
 mod inner;
+mod quote;
+mod typed;
 mod udf;
 
 #[cfg(feature = "cli")]
