@@ -61,23 +61,20 @@ struct Marks {
     evm_decode_problem: Option<IgnoredAny>,
 }
 
-fn marks(json: &str) -> Option<Marks> {
-    json.starts_with('{').then(|| serde_json::from_str(json).ok())?
-}
-
-pub(super) fn has_entry_type(json: &str) -> bool {
-    marks(json).and_then(|marks| Kind::named(&marks.kind?)).is_some()
-}
-
-/// Whether an object is meant as an entry, readable or not.
-pub(super) fn is_entry(json: &str) -> bool {
+/// Whether this JSON could be nothing but an entry, readable or not.
+pub(super) fn is_marked_as_entry(json: &str) -> bool {
     let is_marked = |marks: Marks| {
         marks.kind.as_deref().and_then(Kind::named).is_some()
             || marks.inputs.or(marks.evm_decode_problem).is_some()
     };
+    json.starts_with('{') && serde_json::from_str(json).is_ok_and(is_marked)
+}
+
+/// Whether an object is taken for an entry where one is expected.
+pub(super) fn is_entry(json: &str) -> bool {
     let has_only_entry_keys =
         |members: Members| members.0.iter().all(|(key, _)| ENTRY_KEYS.contains(&key.as_str()));
-    marks(json).is_some_and(is_marked) || from_json(json).is_ok_and(has_only_entry_keys)
+    is_marked_as_entry(json) || from_json(json).is_ok_and(has_only_entry_keys)
 }
 
 pub(super) fn read(

@@ -205,3 +205,11 @@ fn a_guess_is_every_kind_with_the_likeliest_topics_first() {
     let wide = format!(r#"[{{"evm_decode_guess": "E(bool{})"}}]"#, ",bool".repeat(99));
     assert_eq!(Abi::parse(wide.as_bytes()).of_kind(Kind::Event).count(), 25);
 }
+
+#[test]
+fn nothing_inside_an_entry_passes_for_an_abi() {
+    let callback = r#"[{"name": "f", "inputs": [{"name": "done", "type": "function"}]}]"#;
+    assert_eq!(signatures(callback), ["function f(function)"]);
+    let guess = serde_json::json!([{ "evm_decode_guess": callback }]);
+    assert!(signatures(&guess.to_string()).is_empty());
+}

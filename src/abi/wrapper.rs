@@ -1,7 +1,7 @@
 //! Finds ABIs in the JSON that compilers, frameworks and explorers put around them.
 //!
-//! No tool is known by name. An ABI is what stands under one of `ABI_KEYS`, or any array whose
-//! first element is plainly an entry.
+//! No tool is known by name. An ABI is what stands under one of `ABI_KEYS`, or any array with
+//! an element that is plainly an entry.
 
 use std::borrow::Cow;
 use std::collections::HashSet;
@@ -206,13 +206,13 @@ fn without_preamble(text: &str) -> &str {
     text
 }
 
-/// An object with an entry's `type`, or a string that starts as a signature does.
+/// An object with an entry's `type` or `inputs`, or a string that starts as a signature does.
 fn is_plainly_an_entry(json: &str) -> bool {
     match json.strip_prefix('"') {
         Some(text) => text
             .trim_start()
             .split_once(' ')
             .is_some_and(|(keyword, rest)| Kind::named(keyword).is_some() && rest.contains('(')),
-        None => fragment::has_entry_type(json),
+        None => fragment::is_marked_as_entry(json),
     }
 }

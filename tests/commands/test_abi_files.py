@@ -78,6 +78,7 @@ FORMS = {
     "string.js": f"const ABI = JSON.parse('{TEXT}')",
     "minified.js": "var e=[{anonymous:!1,inputs:[{type:'uint256'}],name:'Paid',type:'event'}];",
     "config.ts": f"const abi: Abi = {TEXT}; export const c = {{ at, abi }} satisfies Config",
+    "bare.js": "const name = 'Vault', type = 'event', abi = ['Paid(uint256 n)']",
     "script.txt": f"export const abi = {TEXT}",
     "source.txt": "interface I { event Paid(uint n); function _f() internal; }",
     "events.sol": "pragma solidity 0.8.24;\ntype N is uint256;\nevent Paid(N n);",

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use anyhow::{Context, Result, bail, ensure};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 use tree_sitter::Node;
 use tree_sitter_typescript::LANGUAGE_TYPESCRIPT;
 
@@ -35,8 +35,7 @@ pub(super) fn find_abis(text: &str) -> Result<Vec<Found<'static>>> {
             unread.extend(named_parts(node).into_iter().rev().map(|part| (part, name)));
             continue;
         };
-        let shown = without_abi_suffix(name);
-        let own = find_in(&Value::from_iter([(shown, value.clone())])).unwrap_or_default();
+        let own = abis_in_constant(name, &value);
         if let Some(line) = line_of_error(node).filter(|_| !own.is_empty()) {
             bail!("line {line} cannot be parsed");
         }
@@ -45,6 +44,15 @@ pub(super) fn find_abis(text: &str) -> Result<Vec<Found<'static>>> {
     }
     ensure!(!found.is_empty(), "no constant of this script is an ABI");
     Ok(found)
+}
+
+fn abis_in_constant(name: &str, value: &Value) -> Vec<Found<'static>> {
+    let contract = without_abi_suffix(name);
+    // The name vouches for signatures without a keyword, which look like any other strings.
+    let is_vouched_for = name.to_lowercase().ends_with("abi") && value[0].is_string();
+    let value = if is_vouched_for { &json!({ "abi": value }) } else { value };
+    // One level down, a constant called `name` or `type` cannot pass for part of an entry.
+    find_in(&json!({ "script": { contract: value } })).unwrap_or_default()
 }
 
 /// The values of a text that is only literals, with commas between them.

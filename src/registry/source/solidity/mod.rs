@@ -59,7 +59,7 @@ pub(super) fn find_abis(
 
 /// Of those that nothing inherits from: the contracts, or else the interfaces, or the libraries.
 fn outermost<'a>(names: &Names<'a>, all: &[Piece<'a>]) -> Vec<Contract<'a>> {
-    let bases = all.iter().flat_map(|one| base_names(*one)).flat_map(|name| names.resolve(name));
+    let bases = all.iter().flat_map(|one| base_names(*one)).filter_map(|name| names.base(name));
     let bases: HashSet<_> = bases.map(|base| base.node).collect();
     let of_kind = |keyword| {
         let starts_so =
@@ -89,7 +89,7 @@ impl<'a> Contract<'a> {
                 let place = place(one, line);
                 read.warnings.push(format!("{place} cannot be parsed; entries may be missing"));
             }
-            for base in base_names(one).filter(|base| names.resolve(*base).is_empty()) {
+            for base in base_names(one).filter(|base| names.base(*base).is_none()) {
                 let name = base.text();
                 read.warnings.push(format!("`{name}` is not found, so its entries are missing"));
             }
@@ -147,17 +147,15 @@ fn used_elsewhere<'a>(names: &Names<'a>, lineage: &[Piece<'a>]) -> Vec<Piece<'a>
             continue;
         }
         let is_path = matches!(piece.kind(), "identifier" | "member_expression" | "type_alias");
-        if is_path {
-            for &declared in names.resolve_text(path_at_end(piece.text()), piece) {
-                let is_attached = piece.kind() == "type_alias" && declared.is_contract();
-                if is_event_or_error(declared) {
-                    used.push(declared);
-                } else if (is_attached || declared.field("body").is_some_and(is_code))
-                    && is_inlined(declared)
-                    && seen.insert(declared.node)
-                {
-                    unread.push(declared);
-                }
+        let named =
+            if is_path { names.resolve_text(path_at_end(piece.text()), piece) } else { &[] };
+        if let Some(&first) = named.first() {
+            let is_attached = piece.kind() == "type_alias" && first.is_contract();
+            let is_called = first.field("body").is_some_and(is_code);
+            if is_event_or_error(first) && seen.insert(first.node) {
+                used.extend(named);
+            } else if (is_attached || is_called) && is_inlined(first) && seen.insert(first.node) {
+                unread.extend(named);
             }
         }
         unread.extend(piece.parts().filter(|part| part.node.is_named()));

@@ -154,13 +154,23 @@ impl<'a> Names<'a> {
         None
     }
 
+    /// The contract that a name after `is` stands for. Only files can hold one.
+    pub fn base(&self, path: Piece<'a>) -> Option<Piece<'a>> {
+        let step = |scope: Piece<'a>, name: &'a str| {
+            let file = Some(scope).filter(|scope| scope.kind() == "source_file")?;
+            self.inside(file, name.trim())?.first().copied()
+        };
+        path.text()
+            .split('.')
+            .try_fold(Piece::whole(path.file), step)
+            .filter(|base| base.is_contract())
+    }
+
     /// A contract and all that it inherits from, each before its own bases.
     pub fn lineage(&self, contract: Piece<'a>) -> Rc<[Piece<'a>]> {
         if let Some(known) = self.lineages.borrow().get(&contract.node) {
             return known.clone();
         }
-        // Should a base be named through the contract itself, the look-up ends here.
-        self.lineages.borrow_mut().insert(contract.node, Rc::new([contract]));
         let mut bases_first = Vec::new();
         self.add_lineage(contract, &mut HashSet::new(), &mut bases_first, 0);
         let lineage: Rc<[_]> = bases_first.into_iter().rev().collect();
@@ -176,8 +186,8 @@ impl<'a> Names<'a> {
         depth: usize,
     ) {
         if depth < MAX_DEPTH && seen.insert(contract.node) {
-            for base in base_names(contract).filter_map(|name| self.resolve(name).first()) {
-                self.add_lineage(*base, seen, bases_first, depth + 1);
+            for base in base_names(contract).filter_map(|name| self.base(name)) {
+                self.add_lineage(base, seen, bases_first, depth + 1);
             }
             bases_first.push(contract);
         }
