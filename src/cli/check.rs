@@ -62,7 +62,7 @@ fn sql_line(health: &Health) -> String {
     let faults = [counted(&health.missing, "missing"), counted(&health.different, "different")];
     match faults.into_iter().flatten().collect::<Vec<_>>() {
         _ if health.missing.len() == health.expected_count => "not created".into(),
-        faults if faults.is_empty() => format!("{VERSION}, all {} match", health.expected_count),
+        faults if faults.is_empty() => format!("{VERSION}, all match"),
         faults => faults.join("; "),
     }
 }

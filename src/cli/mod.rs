@@ -18,7 +18,7 @@ use clap::Parser;
 
 const EXAMPLES: &str = "\
 Get started on a ClickHouse server:
-  sudo evm-decode install
+  sudo evm-decode install --wire native
   evm-decode sql functions | clickhouse client
 Then, in SQL:
   SELECT evm_decode_log([topic0, topic1, topic2, topic3], data,

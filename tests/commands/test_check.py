@@ -60,9 +60,8 @@ def without(pattern):
 
 
 def test_a_healthy_server(ch, check):
-    count = evm_decode("sql", "functions").count("CREATE OR REPLACE")
     wire = ch.wire.replace("cloud", "native")
-    udf, functions = f"{VERSION}, loaded, on the {wire} wire", f"{VERSION}, all {count} match"
+    udf, functions = f"{VERSION}, loaded, on the {wire} wire", f"{VERSION}, all match"
     assert check() == (udf, functions, "")
 
 
