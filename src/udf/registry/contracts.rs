@@ -33,6 +33,7 @@ pub(super) struct Contracts {
     sources: IndexSet<Source, foldhash::fast::RandomState>,
     versions: foldhash::HashMap<Address, BTreeSet<Version>>,
     for_all: Option<Source>,
+    pub spare: Vec<Source>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -64,6 +65,7 @@ impl Contracts {
                 self.versions.entry(address).or_default().insert(version);
             }
             Listing::Version(..) => {}
+            Listing::Spare(source) => self.spare.push(source),
             Listing::ForAll(source) => self.for_all = Some(source),
         }
     }
@@ -97,8 +99,8 @@ impl Contracts {
     }
 
     /// Each combination that some row can have, once.
-    pub fn combinations(mut self) -> Vec<(Key, Combination)> {
-        if let Some(source) = self.for_all {
+    pub fn combinations(&mut self) -> Vec<(Key, Combination)> {
+        if let Some(source) = self.for_all.take() {
             return vec![(KEY_OF_ALL, Combination { own: Some(source), ..Combination::default() })];
         }
         let mut all = foldhash::HashSet::default();

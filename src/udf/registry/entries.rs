@@ -68,6 +68,7 @@ impl Entries {
     pub fn write(
         &self,
         combinations: &[(Key, Combination)],
+        spare: &[Source],
         lookups: &mut Lookups,
         out: &mut Params,
     ) {
@@ -85,6 +86,8 @@ impl Entries {
                 (self.abi(settled.chunks(1)), self.abi([borrowed, own.as_slice()]));
             if [&settled, &others] != ["[]"; 2] {
                 write(key, &settled, &others);
+            } else if !spare.is_empty() {
+                write(key, "", &self.abi([spare]));
             }
         }
     }

@@ -40,7 +40,7 @@ pub(super) fn answer(
     })?;
     match question {
         b"contracts" => contracts.write(out),
-        b"excerpts" => entries.write(&contracts.combinations(), lookups, out),
+        b"excerpts" => entries.write(&contracts.combinations(), &contracts.spare, lookups, out),
         b"shared" => entries.write_shared(lookups, out),
         _ => bail!("unknown question about the registry"),
     }

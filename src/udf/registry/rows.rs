@@ -18,6 +18,8 @@ pub(super) enum Listing<'a> {
     Filed(&'a [Cell]),
     /// `version`, and the columns of `abi_versions`.
     Version(Source, Version),
+    /// `spare`, and a source for the contracts that have no entries otherwise.
+    Spare(Source),
     /// `all`, and the source of every row's ABI.
     ForAll(Source),
 }
@@ -82,6 +84,7 @@ pub(super) fn read(text: &[u8], mut visit: impl FnMut(Row)) -> Result<()> {
                 let version = Version { from_block, chain, to_block, source: Source::read(source) };
                 Row::Listing(Listing::Version(Source::read(address), version))
             }
+            (b"spare", [source]) => Row::Listing(Listing::Spare(Source::read(source))),
             (b"all", [source]) => Row::Listing(Listing::ForAll(Source::read(source))),
             (b"entry", [name, anonymous, inputs, outputs, owners @ ..]) => {
                 Row::Entry(Entry::Filed { name, anonymous, inputs, outputs, owners })
