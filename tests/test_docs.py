@@ -72,7 +72,7 @@ def test_links(page):
 
 def test_the_removal_command_drops_every_function():
     [line] = re.findall(
-        r"^evm-decode (.*DROP.*) \| click", (ROOT / "docs/operations.md").read_text(), re.M
+        r"^evm-decode (.*DROP.*) \| click", (ROOT / "docs/install.md").read_text(), re.M
     )
     drops = subprocess.check_output(f"{shlex.quote(str(BINARY))} {line}", shell=True, text=True)
     created = re.findall(r"FUNCTION (\S+) AS", evm_decode("sql", "functions"))
