@@ -265,6 +265,21 @@
         <stderr_reaction>throw</stderr_reaction>
     </function>
     <function>
+        <name>_evm_typed_plans</name>
+        <type>executable_pool</type>
+        <command>evm-decode serve evm_typed_plans</command>
+        <format>ArrowStream</format>
+        <argument><name>request</name><type>Nullable(String)</type></argument>
+        <argument><name>abi_json</name><type>Nullable(String)</type></argument>
+        <return_type>Array(String)</return_type>
+        <deterministic>true</deterministic>
+        <pool_size>64</pool_size>
+        <max_command_execution_time>120</max_command_execution_time>
+        <command_read_timeout>30000</command_read_timeout>
+        <command_write_timeout>120000</command_write_timeout>
+        <stderr_reaction>throw</stderr_reaction>
+    </function>
+    <function>
         <name>_evm_version</name>
         <type>executable_pool</type>
         <command>evm-decode serve evm_version</command>

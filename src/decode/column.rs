@@ -38,7 +38,7 @@ impl Texts {
     }
 
     pub fn heap_bytes(&self) -> usize {
-        self.bytes.capacity() + 4 * self.offsets.capacity()
+        self.bytes.capacity() + size_of::<i32>() * self.offsets.capacity()
     }
 
     /// At least `len` bytes to write into; `advance` then keeps those that were used.
@@ -86,9 +86,16 @@ impl Texts {
     ) {
         self.spare(N * items.len());
         let (bytes, mut len) = (&mut self.bytes[..], self.len);
-        for item in items {
+        let count = self.offsets.len();
+        // Growing by a fixed count needs no call and no loop.
+        match items.len() {
+            ..=SHORT_KEYS => self.offsets.extend_from_slice(&[0; SHORT_KEYS]),
+            more => self.offsets.resize(count + more, 0),
+        }
+        self.offsets.truncate(count + items.len());
+        for (item, end) in items.iter().zip(&mut self.offsets[count..]) {
             len += write(item, bytes[len..].first_chunk_mut().expect("room was made"));
-            self.offsets.push(len as i32);
+            *end = len as i32;
         }
         self.len = len;
     }

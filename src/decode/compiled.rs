@@ -1,30 +1,29 @@
 //! An ABI compiled for one kind of entry, and the rules that pick the entry for a row.
 
 use super::cache::Weigh;
-use super::layout::{ALLOCATION_OVERHEAD, Layout};
-use super::outcome::{Decoded, Input, Outcome, RowFailure, Warnings};
+use super::layout::ALLOCATION_OVERHEAD;
+use super::outcome::{Input, Outcome, RowFailure, Warnings};
+use super::plan::{Picked, Plan};
 use super::scalar::Word;
-use super::walk::{Row, write_values};
+use super::walk::Row;
 use super::{Params, type_list};
-use crate::abi::{Abi, AbiProblem, Entry, Kind};
+use crate::abi::{Abi, AbiProblem, Kind};
 
 /// The reverts that the compiler itself raises.
 const BUILT_IN_ERRORS: &str = "error Error(string)\nerror Panic(uint256)";
 
-pub(super) struct Plan {
-    hash: Word,
-    indexed: usize,
-    inputs: Layout,
-    outputs: Option<Box<Layout>>,
-    name_len: usize,
-    signature: Box<str>,
-}
+const SELECTOR_BYTES: usize = 4;
+
+/// With this many, nearly every plan finds one of its two slots free.
+const SLOTS_PER_PLAN: usize = 8;
+const FREE_SLOT: u32 = u32::MAX;
 
 pub(super) struct Compiled {
     kind: Kind,
-    /// The `key` of each plan, sorted. Equal ones keep the ABI's order.
-    keys: Box<[u64]>,
+    /// Sorted by `Key`. Rivals, whose keys are equal, keep the ABI's order.
     plans: Box<[Plan]>,
+    /// A hash table of the places of plans that have no rival. It need not have them all.
+    shortcuts: Box<[u32]>,
     anonymous: Box<[Plan]>,
     has_entries: bool,
     problem: Option<Box<AbiProblem>>,
@@ -37,9 +36,7 @@ impl Compiled {
 
     pub fn from_type_list(text: &[u8]) -> Self {
         let mut compiled = Self::of_kind(&type_list::as_abi(text), Kind::Function);
-        for plan in &mut compiled.plans {
-            plan.signature = plan.signature[std::mem::take(&mut plan.name_len)..].into();
-        }
+        compiled.plans.iter_mut().for_each(Plan::drop_name);
         compiled
     }
 
@@ -48,10 +45,13 @@ impl Compiled {
         let entries = built_in.iter().flat_map(|abi| &abi.entries).chain(abi.of_kind(kind));
         let (anonymous, named): (Vec<_>, Vec<_>) = entries.partition(|entry| entry.anonymous);
         let mut plans: Box<[Plan]> = named.into_iter().map(Plan::new).collect();
-        plans.sort_by_key(Plan::key);
+        plans.sort_by_key(Key::of);
+        if kind == Kind::Event {
+            plans.chunk_by_mut(|a, b| Key::of(a) == Key::of(b)).for_each(mark_ambiguous);
+        }
         Self {
             kind,
-            keys: plans.iter().map(Plan::key).collect(),
+            shortcuts: shortcuts(&plans),
             plans,
             anonymous: anonymous.into_iter().map(Plan::new).collect(),
             has_entries: !abi.entries.is_empty(),
@@ -81,10 +81,11 @@ impl Compiled {
     #[inline(always)]
     pub fn log<'a>(&'a self, topics: &'a [Word], data: &[u8], out: &mut Params) -> Outcome<'a> {
         if let Some((topic0, indexed)) = topics.split_first()
-            && let Some(plan) = self.only_plan(key(topic0, indexed.len()))
+            && let Some(plan) = self.only_plan(Key::new(topic0, indexed.len()))
             && plan.hash == *topic0
         {
-            let warnings = plan.write(&plan.inputs, Row::new(indexed, data, 32), out)?;
+            let warnings =
+                plan.write(&plan.inputs, Row::new(indexed, data, size_of::<Word>()), out)?;
             return Ok(plan.decoded(warnings));
         }
         self.unusual_log(topics, data, out)
@@ -97,7 +98,7 @@ impl Compiled {
         };
         let named = self.with_prefix(topic0).filter(|plan| plan.hash == *topic0);
         let fitting = named.clone().filter(|plan| plan.indexed == indexed.len());
-        let row = Row::new(indexed, data, 32);
+        let row = Row::new(indexed, data, size_of::<Word>());
         if let Some(best) = best(fitting, out, |plan, out| plan.attempt(row, out)) {
             return best.map(|(plan, warnings)| plan.decoded(warnings));
         }
@@ -114,11 +115,11 @@ impl Compiled {
     /// Decodes calldata or revert data, and returns the plan that did.
     #[inline(always)]
     pub fn call<'a>(&'a self, bytes: &'a [u8], input: Input, out: &mut Params) -> Picked<'a> {
-        let Some((selector, data)) = bytes.split_at_checked(4) else {
+        let Some((selector, data)) = bytes.split_at_checked(SELECTOR_BYTES) else {
             return Err(RowFailure::NoSelector { input, len: bytes.len() });
         };
-        let row = Row::new(&[], data, 4);
-        if let Some(plan) = self.only_plan(key(selector, 0)) {
+        let row = Row::new(&[], data, SELECTOR_BYTES);
+        if let Some(plan) = self.only_plan(Key::new(selector, 0)) {
             return Ok((plan, plan.write(&plan.inputs, row, out)?));
         }
         best(self.with_prefix(selector), out, |plan, out| plan.attempt(row, out))
@@ -128,7 +129,7 @@ impl Compiled {
     /// With no arguments to tell rival functions apart, the return data does.
     pub fn output_by_selector<'a>(
         &'a self,
-        selector: &'a [u8; 4],
+        selector: &'a [u8; SELECTOR_BYTES],
         data: Result<&[u8], RowFailure<'a>>,
         out: &mut Params,
     ) -> Outcome<'a> {
@@ -171,23 +172,22 @@ impl Compiled {
         })
     }
 
-    /// The plan with this key, unless it has a rival.
+    /// The plan with this key, unless it has a rival or no shortcut.
     #[inline(always)]
-    fn only_plan(&self, wanted: u64) -> Option<&Plan> {
-        let at = self.keys.partition_point(|&key| key < wanted);
-        let has_key = |at| self.keys.get(at) == Some(&wanted);
-        (has_key(at) && !has_key(at + 1)).then(|| &self.plans[at])
+    fn only_plan(&self, key: Key) -> Option<&Plan> {
+        let at = |slot| {
+            self.plans.get(self.shortcuts[slot] as usize).filter(|plan| Key::of(plan) == key)
+        };
+        let [first, second] = key.slots(self.shortcuts.len());
+        at(first).or_else(|| at(second))
     }
 
     fn with_prefix(&self, selector: &[u8]) -> impl Iterator<Item = &Plan> + Clone {
-        let prefix = key(selector, 0) >> 32;
-        let start = self.keys.partition_point(|key| key >> 32 < prefix);
-        let len = self.keys[start..].partition_point(|key| key >> 32 == prefix);
-        self.plans[start..start + len].iter()
+        let prefix = Key::new(selector, 0).prefix;
+        let start = self.plans.partition_point(|plan| Key::of(plan).prefix < prefix);
+        self.plans[start..].iter().take_while(move |plan| Key::of(plan).prefix == prefix)
     }
 }
-
-type Picked<'a> = Result<(&'a Plan, Warnings), RowFailure<'a>>;
 
 /// The first plan that decodes cleanly, else the first that decodes, else the first one's error.
 fn best<'a>(
@@ -215,84 +215,65 @@ fn best<'a>(
     Some(best)
 }
 
-/// The first four bytes of a hash, and the count of indexed parameters.
-#[inline(always)]
-fn key(selector: &[u8], indexed: usize) -> u64 {
-    let prefix = u32::from_le_bytes(*selector.first_chunk().expect("a selector has four bytes"));
-    u64::from(prefix) << 32 | indexed.min(u32::MAX as usize) as u64
+/// What a row shows of its entry at a glance.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Key {
+    /// The first four bytes of the hash.
+    prefix: u32,
+    indexed: usize,
 }
 
-impl Plan {
-    fn new(entry: &Entry) -> Self {
-        Self {
-            hash: entry.hash().0,
-            indexed: entry.inputs.iter().filter(|param| param.indexed).count(),
-            inputs: Layout::new(&entry.inputs),
-            outputs: (!entry.outputs.is_empty()).then(|| Box::new(Layout::new(&entry.outputs))),
-            name_len: entry.name.len(),
-            signature: entry.signature().into(),
-        }
-    }
-
-    fn key(&self) -> u64 {
-        key(&self.hash, self.indexed)
+impl Key {
+    #[inline(always)]
+    fn new(selector: &[u8], indexed: usize) -> Self {
+        let prefix =
+            u32::from_le_bytes(*selector.first_chunk().expect("a selector has four bytes"));
+        Self { prefix, indexed }
     }
 
     #[inline(always)]
-    pub fn decoded(&self, warnings: Warnings) -> Decoded<'_> {
-        Decoded { signature: &self.signature, name_len: self.name_len, warnings }
+    fn of(plan: &Plan) -> Self {
+        Self::new(&plan.hash, plan.indexed)
     }
 
-    pub fn output(&self, data: &[u8], out: &mut Params) -> Picked<'_> {
-        let warnings = match &self.outputs {
-            Some(layout) => self.write(layout, Row::new(&[], data, 0), out)?,
-            None => Warnings { trailing_bytes: !data.is_empty(), ..Warnings::default() },
-        };
-        Ok((self, warnings))
-    }
-
-    pub fn params(&self, data: &[u8], out: &mut Params) -> Outcome<'_> {
-        self.attempt(Row::new(&[], data, 0), out).map(|(_, warnings)| self.decoded(warnings))
-    }
-
-    /// Appends a whole row, or nothing.
+    /// Two neighbours in a table whose length is a power of two.
     #[inline(always)]
-    fn write<'a>(
-        &'a self,
-        layout: &'a Layout,
-        row: Row,
-        out: &mut Params,
-    ) -> Result<Warnings, RowFailure<'a>> {
-        let warnings = match layout.flat.as_ref().and_then(|flat| flat.write(row, &mut out.values))
+    fn slots(self, len: usize) -> [usize; 2] {
+        let slot = (self.prefix as usize ^ self.indexed << 1) & (len - 1);
+        [slot, slot ^ 1]
+    }
+}
+
+fn mark_ambiguous(rivals: &mut [Plan]) {
+    // The sort is stable, so each event's plans stay in the ABI's order.
+    rivals.sort_by_key(|plan| plan.hash);
+    for plans in rivals.chunk_by_mut(|a, b| a.hash == b.hash) {
+        let is_ambiguous = plans.iter().any(|plan| plan.flags().ne(plans[0].flags()));
+        plans.iter_mut().for_each(|plan| plan.is_ambiguous = is_ambiguous);
+    }
+}
+
+fn shortcuts(plans: &[Plan]) -> Box<[u32]> {
+    let mut table = vec![FREE_SLOT; (SLOTS_PER_PLAN * plans.len().max(1)).next_power_of_two()];
+    let mut place = 0;
+    for rivals in plans.chunk_by(|a, b| Key::of(a) == Key::of(b)) {
+        let slots = Key::of(&rivals[0]).slots(table.len());
+        if let ([_], Some(slot)) =
+            (rivals, slots.into_iter().find(|&slot| table[slot] == FREE_SLOT))
         {
-            Some(warnings) => warnings,
-            None => write_values(layout, row, &mut out.values).map_err(|(position, fault)| {
-                out.values.truncate(out.keys.count());
-                let key = layout.keys.texts.get(position);
-                RowFailure::Parameter { signature: &self.signature, key, fault }
-            })?,
-        };
-        out.keys.append_keys(&layout.keys);
-        Ok(warnings)
+            table[slot] = place as u32;
+        }
+        place += rivals.len();
     }
-
-    /// Where rows are rare, so that `write` is not inlined there too.
-    #[inline(never)]
-    fn attempt(&self, row: Row, out: &mut Params) -> Picked<'_> {
-        Ok((self, self.write(&self.inputs, row, out)?))
-    }
+    table.into()
 }
 
 impl Weigh for Compiled {
     fn heap_bytes(&self) -> usize {
-        let plan = |plan: &Plan| {
-            let outputs = plan.outputs.as_ref().map_or(0, |l| size_of::<Layout>() + l.heap_bytes());
-            let own = size_of::<Plan>() + size_of::<u64>() + 2 * ALLOCATION_OVERHEAD;
-            own + plan.signature.len() + plan.inputs.heap_bytes() + outputs
-        };
+        let plans = self.plans.iter().chain(&self.anonymous);
+        let plans: usize = plans.map(|plan| size_of::<Plan>() + plan.heap_bytes()).sum();
         let problem =
             self.problem.as_ref().map_or(0, |p| size_of::<AbiProblem>() + p.cause.capacity());
-        let plans: usize = self.plans.iter().chain(&self.anonymous).map(plan).sum();
-        plans + problem + 4 * ALLOCATION_OVERHEAD
+        plans + size_of_val(&*self.shortcuts) + problem + 4 * ALLOCATION_OVERHEAD
     }
 }

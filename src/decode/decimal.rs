@@ -1,8 +1,5 @@
 //! 256-bit integers as decimal text, in groups of 19 digits.
 
-use bytemuck::cast;
-use wide::{u8x16, u16x8, u32x4};
-
 /// Least significant first.
 pub(super) type Limbs = [u64; 4];
 
@@ -30,13 +27,14 @@ static POWERS: [u64; GROUP_DIGITS + 1] = {
     powers
 };
 
-/// The fourth byte is padding.
-static THREE_DIGITS: [[u8; 4]; 1000] = {
+/// Each number below 10,000, with leading zeros.
+static FOUR_DIGITS: [[u8; 4]; 10_000] = {
     let mut table = [[0; 4]; _];
-    let mut n = 0;
-    while n < table.len() {
-        table[n] = [b'0' + (n / 100) as u8, b'0' + (n / 10 % 10) as u8, b'0' + (n % 10) as u8, 0];
-        n += 1;
+    let mut at = 0;
+    while at < 4 * table.len() {
+        let (number, place) = (at / 4, at % 4);
+        table[number][place] = b'0' + (number as u64 / POWERS[3 - place] % 10) as u8;
+        at += 1;
     }
     table
 };
@@ -103,30 +101,19 @@ fn format_leading(text: &mut Digits, value: u64) -> usize {
     len
 }
 
+/// Three digits, and twice eight.
 #[inline(always)]
 fn store_group(text: &mut [u8], value: u64) {
     const EIGHT: u64 = 10u64.pow(8);
     let text = &mut text[..GROUP_DIGITS];
-    let (top, upper) = (value / (EIGHT * EIGHT), value / EIGHT);
-    text[..4].copy_from_slice(&THREE_DIGITS[top as usize]);
-    text[3..]
-        .copy_from_slice(&sixteen_digits((upper - top * EIGHT) as u32, (value % EIGHT) as u32));
-}
-
-/// The digits of two numbers below 10^8. Each step splits all parts in two at once, and divides
-/// by keeping the high half of a product with a rounded-up reciprocal.
-#[inline(always)]
-fn sixteen_digits(first: u32, second: u32) -> [u8; 16] {
-    const ONE_HUNDREDTH: u16 = (1u32 << 19).div_ceil(100) as u16;
-    const ONE_TENTH: u16 = (1u32 << 16).div_ceil(10) as u16;
-    let halves = |eight: u32| u64::from(eight / 10_000) | u64::from(eight % 10_000) << 32;
-    let fours: u16x8 = cast([halves(first), halves(second)]);
-    let hundreds: u16x8 = fours.mul_keep_high(u16x8::splat(ONE_HUNDREDTH)) >> (19 - 16);
-    let rest: u32x4 = cast(fours - hundreds * u16x8::splat(100));
-    let twos: u16x8 = hundreds | cast::<_, u16x8>(rest << 16);
-    let tens = twos.mul_keep_high(u16x8::splat(ONE_TENTH));
-    let digits: u8x16 = cast(tens | (twos - tens * u16x8::splat(10)) << 8);
-    cast(digits | u8x16::splat(b'0'))
+    let (top, rest) = (value / (EIGHT * EIGHT), value % (EIGHT * EIGHT));
+    // The shift drops the first of four digits, which is a zero.
+    let three = u32::from_le_bytes(FOUR_DIGITS[top as usize]) >> u8::BITS;
+    text[..4].copy_from_slice(&three.to_le_bytes());
+    for (at, eight) in [(3, (rest / EIGHT) as u32), (11, (rest % EIGHT) as u32)] {
+        text[at..at + 4].copy_from_slice(&FOUR_DIGITS[(eight / 10_000) as usize]);
+        text[at + 4..at + 8].copy_from_slice(&FOUR_DIGITS[(eight % 10_000) as usize]);
+    }
 }
 
 /// Divides `high:low` by 10^19 with a multiplication (Möller and Granlund's two-by-one division).

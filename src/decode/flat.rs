@@ -1,9 +1,9 @@
 //! The short way for a layout of scalars alone, which most rows have: every word's place is known.
 
 use super::Texts;
-use super::layout::{Field, Node, Shape};
+use super::layout::{Encoding, Field, Node};
 use super::outcome::Warnings;
-use super::scalar::{ROOM, format_scalar};
+use super::scalar::{ROOM, Word, format_scalar};
 use super::walk::Row;
 use crate::abi::Scalar;
 
@@ -17,16 +17,16 @@ pub(super) struct Flat {
 struct Step {
     scalar: Scalar,
     is_topic: bool,
-    word: usize,
+    word: u32,
 }
 
 impl Flat {
     pub fn new(fields: &[Field]) -> Option<Self> {
-        let mut words = [0; 2];
+        let mut words = [0u32; 2];
         let step = |field: &Field| {
             let (scalar, is_topic) = match *field {
                 Field::Topic(scalar) => (scalar, true),
-                Field::Data(Node { shape: Shape::Scalar(scalar), .. }) => (scalar, false),
+                Field::Data(Node { encoding: Encoding::Scalar(scalar), .. }) => (scalar, false),
                 Field::Data(_) => return None,
             };
             let count = &mut words[usize::from(is_topic)];
@@ -35,7 +35,7 @@ impl Flat {
         };
         Some(Self {
             steps: fields.iter().map(step).collect::<Option<_>>()?,
-            data_len: 32 * words[0],
+            data_len: size_of::<Word>() * words[0] as usize,
         })
     }
 
@@ -47,13 +47,13 @@ impl Flat {
     #[inline(always)]
     pub fn write(&self, row: Row, out: &mut Texts) -> Option<Warnings> {
         let (data, _) = row.data.get(..self.data_len)?.as_chunks();
-        let (topics, mut dirty_padding) = (row.topics, false);
+        let (sources, mut dirty_padding) = ([data, row.topics], false);
         out.push_each::<ROOM, _>(
             &self.steps,
             #[inline(always)]
             |step, text| {
-                let words = if step.is_topic { topics } else { data };
-                let (len, dirty) = format_scalar(text, step.scalar, &words[step.word]);
+                let word = &sources[usize::from(step.is_topic)][step.word as usize];
+                let (len, dirty) = format_scalar(text, &step.scalar, word);
                 dirty_padding |= dirty;
                 len
             },

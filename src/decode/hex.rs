@@ -24,15 +24,19 @@ pub(super) fn decode_word(digits: &[u8; 64], word: &mut [u8; 32]) -> bool {
     let mut highest = splat(0);
     let pairs = cast::<_, [u8x16; 4]>(*digits).map(|text| {
         // Each is the digit's value for its own kind of digit, and over 15 for any other byte.
+        // A number is moved up to 246..=255, where only it survives the loss of 6 and of 240.
         let number = (text + splat(255 - b'9')).saturating_sub(splat(6)) - splat(240);
+        // Clearing the bit 0x20 makes a letter a capital.
         let letter = ((text & splat(!0x20)) - splat(b'A')).saturating_add(splat(10));
         let nibbles = number.min(letter);
         highest = highest.max(nibbles);
+        // The product puts a pair's first nibble above its second, in the high byte.
         cast::<_, i16x8>((cast::<_, u16x8>(nibbles) * u16x8::splat(0x1001)) >> 8)
     });
     *word =
         cast([u8x16::narrow_i16x8(pairs[0], pairs[1]), u8x16::narrow_i16x8(pairs[2], pairs[3])]);
-    highest.saturating_add(splat(0x70)).to_bitmask() == 0
+    // Anything over 15 reaches the top bit.
+    highest.saturating_add(splat(127 - 15)).to_bitmask() == 0
 }
 
 #[cfg(test)]

@@ -7,6 +7,10 @@ use super::layout::MAX_DATA_BYTES;
 use super::outcome::{Input, RowFailure};
 use super::scalar::Word;
 
+const SELECTOR_DIGITS: usize = 8;
+const WORD_DIGITS: usize = 64;
+const PREFIXED_WORD_DIGITS: usize = WORD_DIGITS + "0x".len();
+
 type Result<T> = std::result::Result<T, RowFailure<'static>>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -48,7 +52,7 @@ pub(super) fn read_topics<'a>(
 #[cold]
 fn bad_topic(topic: &[u8], position: usize) -> RowFailure<'static> {
     match digits(topic).len() {
-        64 => bad_hex(topic, Input::Topic(position)),
+        WORD_DIGITS => bad_hex(topic, Input::Topic(position)),
         _ => RowFailure::TopicLength { position, len: topic.len() },
     }
 }
@@ -56,7 +60,9 @@ fn bad_topic(topic: &[u8], position: usize) -> RowFailure<'static> {
 /// A `FixedString` of hex digits holds an empty topic as NULs.
 #[inline(always)]
 fn is_absent(topic: &[u8]) -> bool {
-    topic.is_empty() || matches!(topic.len(), 64 | 66) && topic.iter().all(|&byte| byte == 0)
+    topic.is_empty()
+        || matches!(topic.len(), WORD_DIGITS | PREFIXED_WORD_DIGITS)
+            && topic.iter().all(|&byte| byte == 0)
 }
 
 /// Log data or return data. `lead` is the form of the first topic or of the calldata.
@@ -68,7 +74,8 @@ pub(super) fn read_data<'a>(
     scratch: &'a mut Vec<u8>,
 ) -> Result<&'a [u8]> {
     let digits = digits(text);
-    let hex_words = || digits.len().is_multiple_of(64) && digits.iter().all(u8::is_ascii_hexdigit);
+    let hex_words =
+        || digits.len().is_multiple_of(WORD_DIGITS) && digits.iter().all(u8::is_ascii_hexdigit);
     let form = if lead == Form::Hex || hex_words() { Form::Hex } else { Form::Raw };
     read(text, form, input, scratch)
 }
@@ -80,12 +87,13 @@ pub(super) fn read_calldata<'a>(
     input: Input,
     scratch: &'a mut Vec<u8>,
 ) -> Result<(&'a [u8], Form)> {
-    let is_hex = if text.len() < 8 {
+    let is_hex = if text.len() < SELECTOR_DIGITS {
         digits(text).len() < text.len() && digits(text).iter().all(u8::is_ascii_hexdigit)
     } else {
         // No early exit inside a chunk, so that the check is vectorised.
-        let printable = |chunk: &[u8]| chunk.iter().fold(true, |all, b| all & matches!(b, 32..127));
-        printable(&text[..8]) && text.chunks(256).all(printable)
+        let printable =
+            |chunk: &[u8]| chunk.iter().fold(true, |all, b| all & matches!(b, b' '..=b'~'));
+        printable(&text[..SELECTOR_DIGITS]) && text.chunks(256).all(printable)
     };
     let form = if is_hex { Form::Hex } else { Form::Raw };
     Ok((read(text, form, input, scratch)?, form))

@@ -12,7 +12,7 @@ pub(super) const ALLOCATION_OVERHEAD: usize = 24;
 
 #[derive(Debug)]
 pub(super) struct Node {
-    pub shape: Shape,
+    pub encoding: Encoding,
     /// A dynamic value lies where the offset in its head points.
     pub dynamic: bool,
     /// The bytes that it takes in its parent's head.
@@ -22,7 +22,7 @@ pub(super) struct Node {
 }
 
 #[derive(Debug)]
-pub(super) enum Shape {
+pub(super) enum Encoding {
     Scalar(Scalar),
     Bytes,
     String,
@@ -83,11 +83,11 @@ impl Layout {
 
 impl Node {
     fn new(ty: &Type) -> Self {
-        let leaf = |shape, dynamic, least_text| Self { shape, dynamic, head: 32, least_text };
+        let leaf = |encoding, dynamic, least_text| Self { encoding, dynamic, head: 32, least_text };
         match ty {
-            Type::Scalar(scalar) => leaf(Shape::Scalar(*scalar), false, r#""0""#.len()),
-            Type::Bytes => leaf(Shape::Bytes, true, r#""0x""#.len()),
-            Type::String => leaf(Shape::String, true, r#""""#.len()),
+            Type::Scalar(scalar) => leaf(Encoding::Scalar(*scalar), false, r#""0""#.len()),
+            Type::Bytes => leaf(Encoding::Bytes, true, r#""0x""#.len()),
+            Type::String => leaf(Encoding::String, true, r#""""#.len()),
             Type::Array(element, len) => Self::array(Self::new(element), *len),
             Type::Tuple(params) => Self::tuple(params),
         }
@@ -101,7 +101,7 @@ impl Node {
             dynamic,
             head: if dynamic { 32 } else { least_len.saturating_mul(element.head) },
             least_text: element.least_text_of(least_len).max(2),
-            shape: Shape::Array { element: Box::new(element), len },
+            encoding: Encoding::Array { element: Box::new(element), len },
         }
     }
 
@@ -120,7 +120,7 @@ impl Node {
             dynamic,
             head: if dynamic { 32 } else { head },
             least_text: texts.fold(2, usize::saturating_add),
-            shape: Shape::Tuple { members, head },
+            encoding: Encoding::Tuple { members, head },
         }
     }
 
@@ -130,9 +130,9 @@ impl Node {
     }
 
     fn least_data(&self) -> usize {
-        match &self.shape {
-            Shape::Array { element, len: Some(len) } => len.saturating_mul(element.head),
-            Shape::Tuple { head, .. } => *head,
+        match &self.encoding {
+            Encoding::Array { element, len: Some(len) } => len.saturating_mul(element.head),
+            Encoding::Tuple { head, .. } => *head,
             _ => self.head,
         }
     }
@@ -141,9 +141,9 @@ impl Node {
         let member = |m: &Member| {
             size_of::<Member>() + m.label.len() + ALLOCATION_OVERHEAD + m.node.heap_bytes()
         };
-        let children = match &self.shape {
-            Shape::Array { element, .. } => size_of::<Self>() + element.heap_bytes(),
-            Shape::Tuple { members, .. } => members.iter().map(member).sum(),
+        let children = match &self.encoding {
+            Encoding::Array { element, .. } => size_of::<Self>() + element.heap_bytes(),
+            Encoding::Tuple { members, .. } => members.iter().map(member).sum(),
             _ => return 0,
         };
         children + ALLOCATION_OVERHEAD

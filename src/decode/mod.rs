@@ -9,6 +9,7 @@ mod hex;
 mod input;
 mod layout;
 mod outcome;
+mod plan;
 mod scalar;
 mod string;
 mod type_list;
@@ -27,7 +28,7 @@ use input::{read_calldata, read_data, read_topics};
 use outcome::{Input, RowFailure};
 use scalar::Word;
 
-/// The bound on one cache. A process serves one function, and so fills only one.
+/// The bound on one cache. A process that serves one function fills only one.
 pub const CACHE_BYTES: usize = 64 << 20;
 
 /// Decodes rows. Each method appends all of a row's parameters to `out`, or none.

@@ -13,6 +13,8 @@ pub struct Decoded<'a> {
     pub signature: &'a str,
     pub(super) name_len: usize,
     pub warnings: Warnings,
+    /// The ABI has another event for the same logs, which indexes other parameters.
+    pub is_ambiguous: bool,
 }
 
 impl<'a> Decoded<'a> {

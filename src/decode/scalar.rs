@@ -27,16 +27,17 @@ static LOW_BYTES: [Limbs; 33] = {
 /// Returns whether bits outside the type were set.
 #[inline(always)]
 pub(super) fn write_scalar(out: &mut Texts, scalar: Scalar, word: &Word) -> bool {
-    let (len, dirty) = format_scalar(out.spare(ROOM).try_into().expect("ROOM"), scalar, word);
+    let (len, dirty) = format_scalar(out.spare(ROOM).try_into().expect("ROOM"), &scalar, word);
     out.advance(len);
     dirty
 }
 
 /// Writes the value that a contract would see. Returns its length, and whether it was dirty.
 #[inline(always)]
-pub(super) fn format_scalar(text: &mut [u8; ROOM], scalar: Scalar, word: &Word) -> (usize, bool) {
-    match scalar {
+pub(super) fn format_scalar(text: &mut [u8; ROOM], scalar: &Scalar, word: &Word) -> (usize, bool) {
+    match *scalar {
         Scalar::Address => {
+            // The last 20 bytes: 16 at once, and 4 before them.
             text[10..42].copy_from_slice(&encode_sixteen(&word[16..]));
             text[2..10].copy_from_slice(&encode_sixteen(&word[12..])[..8]);
             text[..2].copy_from_slice(b"0x");
@@ -52,9 +53,9 @@ pub(super) fn format_scalar(text: &mut [u8; ROOM], scalar: Scalar, word: &Word) 
 
 /// Out of line, so that the common types are told apart by two branches and not by a jump table.
 #[inline(never)]
-fn format_rarer(text: &mut [u8; ROOM], scalar: Scalar, word: &Word) -> (usize, bool) {
+fn format_rarer(text: &mut [u8; ROOM], scalar: &Scalar, word: &Word) -> (usize, bool) {
     text[0] = b'-';
-    match scalar {
+    match *scalar {
         Scalar::Address | Scalar::Uint { .. } => unreachable!("these are common"),
         Scalar::Int { bits } => {
             let (sign, (magnitude, dirty)) = sign_and_magnitude(word, bits);
@@ -66,7 +67,9 @@ fn format_rarer(text: &mut [u8; ROOM], scalar: Scalar, word: &Word) -> (usize, b
             (1, (low >> 1) | a | b | c != 0)
         }
         Scalar::Bytes { len } => format_left_aligned(text, word, len.into()),
-        Scalar::Function => format_left_aligned(text, word, 24),
+        Scalar::Function => {
+            format_left_aligned(text, word, size_of::<alloy_primitives::Function>())
+        }
         Scalar::Fixed { signed, bits, decimals } => {
             let (sign, (magnitude, dirty)) =
                 if signed { sign_and_magnitude(word, bits) } else { (0, unsigned(word, bits)) };

@@ -1,7 +1,7 @@
 //! Walks a layout over a row's bytes and appends the text. All bounds checks are here.
 
 use super::Texts;
-use super::layout::{Field, Layout, Member, Node, Shape};
+use super::layout::{Encoding, Field, Layout, Member, Node};
 use super::outcome::{ValueFault, Warnings};
 use super::scalar::{Word, limbs, write_hex, write_scalar};
 use super::string::write_string;
@@ -51,7 +51,7 @@ pub(super) fn write_values(
     for (position, field) in layout.fields.iter().enumerate() {
         let (scalar, word) = match field {
             Field::Topic(scalar) => (*scalar, topics.next().expect("the topics were counted")),
-            Field::Data(Node { shape: Shape::Scalar(scalar), .. }) => {
+            Field::Data(Node { encoding: Encoding::Scalar(scalar), .. }) => {
                 head += 32;
                 (*scalar, walk.word(head - 32).map_err(|fault| (position, fault))?)
             }
@@ -86,9 +86,9 @@ struct Walk<'a> {
 impl<'a> Walk<'a> {
     /// At the top level, bytes and strings are not quoted.
     fn parameter(&mut self, node: &Node, head: usize) -> Result<(), ValueFault> {
-        match node.shape {
-            Shape::Bytes => self.offset(0, head).and_then(|at| self.bytes(at))?,
-            Shape::String => self.offset(0, head).and_then(|at| self.string(at, false))?,
+        match node.encoding {
+            Encoding::Bytes => self.offset(0, head).and_then(|at| self.bytes(at))?,
+            Encoding::String => self.offset(0, head).and_then(|at| self.string(at, false))?,
             _ => self.json(node, 0, head)?,
         }
         self.out.finish();
@@ -98,30 +98,30 @@ impl<'a> Walk<'a> {
     /// Writes the value whose head is at `head`. Offsets count from `base`.
     #[inline(always)]
     fn json(&mut self, node: &Node, base: usize, head: usize) -> Result<(), ValueFault> {
-        if let Shape::Scalar(scalar) = node.shape {
+        if let Encoding::Scalar(scalar) = node.encoding {
             let word = self.word(head)?;
             self.out.write(b"\"");
             self.dirty |= write_scalar(self.out, scalar, word);
             self.out.write(b"\"");
         } else {
             let at = if node.dynamic { self.offset(base, head)? } else { head };
-            self.compound(&node.shape, at)?;
+            self.compound(&node.encoding, at)?;
         }
         self.reserve(0)
     }
 
-    fn compound(&mut self, shape: &Shape, at: usize) -> Result<(), ValueFault> {
-        match shape {
-            Shape::Array { element, len: Some(len) } => self.array(element, *len, at),
-            Shape::Array { element, len: None } => {
+    fn compound(&mut self, encoding: &Encoding, at: usize) -> Result<(), ValueFault> {
+        match encoding {
+            Encoding::Array { element, len: Some(len) } => self.array(element, *len, at),
+            Encoding::Array { element, len: None } => {
                 let len = self.number(at)?;
                 self.array(element, len, at + 32)
             }
-            Shape::Tuple { members, head } => self.tuple(members, *head, at),
+            Encoding::Tuple { members, head } => self.tuple(members, *head, at),
             _ => {
                 self.out.write(b"\"");
-                match shape {
-                    Shape::Bytes => self.bytes(at)?,
+                match encoding {
+                    Encoding::Bytes => self.bytes(at)?,
                     _ => self.string(at, true)?,
                 }
                 self.out.write(b"\"");

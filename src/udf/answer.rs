@@ -20,6 +20,14 @@ pub enum Values<'a> {
     Tuples(Vec<(&'static str, Values<'a>)>),
 }
 
+/// Whom an inspection is for. Views get one more warning than the public functions give.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Report {
+    Public,
+    View,
+    ViewWithoutSignature,
+}
+
 pub struct Answer {
     pub returns: Returns,
     pub params: Params,
@@ -57,17 +65,23 @@ impl Answer {
         self.param_offsets.push(self.params.values.count() as i32);
     }
 
-    #[inline]
-    pub fn end_decoded_row(&mut self, outcome: Outcome, with_signature: bool) {
+    #[inline(always)]
+    pub fn end_decoded_row(&mut self, outcome: Outcome, report: Report) {
         self.end_row();
-        if self.returns != Returns::Inspection {
-            return;
+        if self.returns == Returns::Inspection {
+            self.describe(outcome, report);
         }
+    }
+
+    fn describe(&mut self, outcome: Outcome, report: Report) {
         match outcome {
             Ok(decoded) => {
                 self.names.write(decoded.name().as_bytes());
-                if with_signature {
+                if report != Report::ViewWithoutSignature {
                     self.signatures.write(decoded.signature.as_bytes());
+                }
+                if decoded.is_ambiguous && report != Report::Public {
+                    self.warnings.push(b"ambiguous_abi");
                 }
                 decoded.warnings.names().for_each(|name| self.warnings.push(name.as_bytes()));
             }
@@ -84,11 +98,12 @@ impl Answer {
         self.byte_len() >= BATCH_BYTES
     }
 
+    /// Rows count too, by the offset that each has on the wire, as they may all be empty.
     #[inline]
     fn byte_len(&self) -> usize {
         let texts =
             [&self.params.keys, &self.params.values, &self.names, &self.signatures, &self.errors];
-        texts.map(Texts::byte_len).iter().sum::<usize>() + 8 * self.rows()
+        texts.map(Texts::byte_len).iter().sum::<usize>() + size_of::<u64>() * self.rows()
     }
 
     pub fn values(&self) -> Values<'_> {

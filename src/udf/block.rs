@@ -41,17 +41,17 @@ pub struct Column<'a> {
 }
 
 impl<'a> Column<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn string(self, row: usize) -> &'a [u8] {
         &self.bytes[self.cells.strings[row].clone()]
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn labelled(self, row: usize) -> Labelled<'a> {
         Labelled { text: self.string(row), label: self.cells.labels.get(row).copied() }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn list(self, row: usize) -> impl Iterator<Item = &'a [u8]> {
         let strings = &self.cells.strings[self.cells.lists[row].clone()];
         strings.iter().map(move |string| &self.bytes[string.clone()])

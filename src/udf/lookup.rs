@@ -31,9 +31,9 @@ impl Default for Lookups {
 }
 
 impl Lookups {
-    /// Each key is a `Key`, a byte for the counts of topics that the excerpt's entries fit, and
-    /// a byte for the counts at which its events disagree on what is indexed. Bit 0 stands for a
-    /// function or an error. An entry of `others` is kept only if none of `settled` rivals it.
+    /// Each key is a `Key`, and a byte with a bit for each count of topics that the excerpt's
+    /// entries fit. Bit 0 stands for a function or an error. An entry of `others` is kept only if
+    /// none of `settled` rivals it.
     pub fn get(&mut self, kind: Kind, settled: &[u8], others: &[u8]) -> &Params {
         let texts = [&[kind as u8][..], &settled.len().to_le_bytes(), settled, others].concat();
         self.cache.get_or_make(&texts, || lookup(kind, &Abi::parse(settled), &Abi::parse(others)))
@@ -52,12 +52,10 @@ struct Rivalry {
 struct Excerpt {
     entries: Vec<String>,
     fits: u8,
-    doubts: u8,
 }
 
 struct Rivals {
     is_settled: bool,
-    first_indexed: Vec<bool>,
     kept: foldhash::HashSet<Unnamed>,
 }
 
@@ -77,17 +75,13 @@ fn lookup(kind: Kind, settled: &Abi, others: &Abi) -> Params {
             let (rivalry, unnamed) = (Rivalry::of(entry), Unnamed::of(entry));
             let key = std::array::from_fn(|at| rivalry.selector.get(at).copied().unwrap_or(0));
             let bit = if rivalry.topics <= MAX_TOPICS { 1 << rivalry.topics } else { 0 };
-            let rivals = all_rivals.entry(rivalry).or_insert_with(|| Rivals {
-                is_settled,
-                first_indexed: unnamed.indexed.clone(),
-                kept: Default::default(),
-            });
-            let is_in_doubt = kind == Kind::Event && rivals.first_indexed != unnamed.indexed;
+            let rivals = all_rivals
+                .entry(rivalry)
+                .or_insert_with(|| Rivals { is_settled, kept: Default::default() });
             if rivals.is_settled == is_settled && rivals.kept.insert(unnamed) {
                 let excerpt = excerpts.entry(key).or_default();
                 excerpt.entries.push(entry.to_compact_json());
                 excerpt.fits |= bit;
-                excerpt.doubts |= if is_in_doubt { bit } else { 0 };
             }
         }
     }
@@ -96,9 +90,9 @@ fn lookup(kind: Kind, settled: &Abi, others: &Abi) -> Params {
     if excerpts.len() * fallback.after(Vec::new()).len() > MAX_REPEATED_BYTES {
         excerpts = BTreeMap::from([(Key::default(), excerpts.into_values().collect())]);
     }
-    for (key, Excerpt { entries, fits, doubts }) in &excerpts {
+    for (key, Excerpt { entries, fits }) in &excerpts {
         let excerpt = fallback.after(entries.iter().map(String::as_str).collect());
-        lookup.push(&[&key[..], &[*fits, *doubts]].concat(), excerpt.as_bytes());
+        lookup.push(&[&key[..], &[*fits]].concat(), excerpt.as_bytes());
     }
     lookup
 }
@@ -107,7 +101,7 @@ impl FromIterator<Excerpt> for Excerpt {
     fn from_iter<I: IntoIterator<Item = Self>>(excerpts: I) -> Self {
         excerpts.into_iter().fold(Self::default(), |mut all, excerpt| {
             all.entries.extend(excerpt.entries);
-            Self { fits: all.fits | excerpt.fits, doubts: all.doubts | excerpt.doubts, ..all }
+            Self { fits: all.fits | excerpt.fits, ..all }
         })
     }
 }

@@ -1,5 +1,6 @@
 //! The one list of executable functions. The XML, the SQL wrappers and `serve` all come from it.
 
+use super::answer::Report;
 use crate::abi::Kind;
 
 /// A function that ClickHouse runs as a pool of our processes.
@@ -43,9 +44,7 @@ pub enum Returns {
 pub(super) enum Job {
     Log,
     /// A log whose topics are four columns. Only our own SQL has these.
-    LogColumns {
-        with_signature: bool,
-    },
+    LogColumns(Report),
     Call,
     Output,
     Revert,
@@ -54,6 +53,7 @@ pub(super) enum Job {
     AbiIndex,
     AbiExcerpts,
     AbiLookup,
+    TypedPlans,
     Version,
 }
 
@@ -102,17 +102,23 @@ pub static FUNCTIONS: &[Function] = &[
         "evm_inspect_columns",
         LOG_COLUMNS,
         Returns::Inspection,
-        Job::LogColumns { with_signature: true },
+        Job::LogColumns(Report::View),
     ),
     Function::new(
         "evm_name_columns",
         LOG_COLUMNS,
         Returns::Inspection,
-        Job::LogColumns { with_signature: false },
+        Job::LogColumns(Report::ViewWithoutSignature),
     ),
     Function::new("evm_abi_lookup", TWO_ABIS, Returns::Map, Job::AbiLookup),
     Function::new("evm_abi_index", WHOLE_ABI, Returns::Array, Job::AbiIndex),
     Function::new("evm_abi_excerpts", WHOLE_ABI, Returns::Map, Job::AbiExcerpts),
+    Function::new(
+        "evm_typed_plans",
+        &[text("request"), text("abi_json")],
+        Returns::Array,
+        Job::TypedPlans,
+    ),
     Function::new("evm_version", UNUSED, Returns::Map, Job::Version),
 ];
 

@@ -3,7 +3,7 @@
 use alloy_primitives::B256;
 use anyhow::{Context, Result, bail, ensure};
 
-use super::answer::{Answer, Values};
+use super::answer::{Answer, Report, Values};
 use super::block::{Block, Column};
 use super::excerpt::{Excerpts, Indexer};
 use super::lookup::Lookups;
@@ -11,7 +11,7 @@ use super::table::Job;
 use super::{Function, Holds, Returns, VERSION, Wire, inner_calls};
 use crate::abi::Kind;
 use crate::decode::Decoder;
-use crate::inner;
+use crate::{inner, typed};
 
 /// Rows that fail answer next to nothing, however long they take. So a batch also goes out after
 /// this much input, or ClickHouse would take the silence for a stuck process.
@@ -48,47 +48,45 @@ impl Worker {
             (Job::Log, &[topics, data, abi]) => rows.each(|row, answer| {
                 let (data, abi) = (data.string(row), abi.labelled(row));
                 let outcome = decoder.log(topics.list(row), data, abi, &mut answer.params);
-                answer.end_decoded_row(outcome, true);
+                answer.end_decoded_row(outcome, Report::Public);
                 data.len() + abi.text.len()
             }),
-            (Job::LogColumns { with_signature }, &[t0, t1, t2, t3, data, abi]) => {
-                rows.each(|row, answer| {
-                    let topics = [t0.string(row), t1.string(row), t2.string(row), t3.string(row)];
-                    let (data, abi) = (data.string(row), abi.labelled(row));
-                    let data = if topics[0].len() > size_of::<B256>() {
-                        without_postgres_prefix(data)
-                    } else {
-                        data
-                    };
-                    let topics = topics.into_iter().map(topic_without_postgres_prefix);
-                    let outcome = decoder.log(topics, data, abi, &mut answer.params);
-                    answer.end_decoded_row(outcome, with_signature);
-                    data.len() + abi.text.len()
-                })
-            }
+            (Job::LogColumns(report), &[t0, t1, t2, t3, data, abi]) => rows.each(|row, answer| {
+                let topics = [t0.string(row), t1.string(row), t2.string(row), t3.string(row)];
+                let (data, abi) = (data.string(row), abi.labelled(row));
+                let data = if topics[0].len() > size_of::<B256>() {
+                    without_postgres_prefix(data)
+                } else {
+                    data
+                };
+                let topics = topics.into_iter().map(topic_without_postgres_prefix);
+                let outcome = decoder.log(topics, data, abi, &mut answer.params);
+                answer.end_decoded_row(outcome, report);
+                data.len() + abi.text.len()
+            }),
             (Job::Call, &[input, abi]) => rows.each(|row, answer| {
                 let (input, abi) = (input.string(row), abi.labelled(row));
                 let outcome = decoder.call(input, abi, &mut answer.params);
-                answer.end_decoded_row(outcome, true);
+                answer.end_decoded_row(outcome, Report::Public);
                 input.len() + abi.text.len()
             }),
             (Job::Output, &[input, output, abi]) => rows.each(|row, answer| {
                 let (input, output, abi) =
                     (input.string(row), output.string(row), abi.labelled(row));
                 let outcome = decoder.output(input, output, abi, &mut answer.params);
-                answer.end_decoded_row(outcome, true);
+                answer.end_decoded_row(outcome, Report::Public);
                 input.len() + output.len() + abi.text.len()
             }),
             (Job::Revert, &[data, abi]) => rows.each(|row, answer| {
                 let (data, abi) = (data.string(row), abi.labelled(row));
                 let outcome = decoder.revert(data, abi, &mut answer.params);
-                answer.end_decoded_row(outcome, true);
+                answer.end_decoded_row(outcome, Report::Public);
                 data.len() + abi.text.len()
             }),
             (Job::Params, &[data, types]) => rows.each(|row, answer| {
                 let (data, types) = (data.string(row), types.string(row));
                 let outcome = decoder.params(data, types, &mut answer.params);
-                answer.end_decoded_row(outcome, true);
+                answer.end_decoded_row(outcome, Report::Public);
                 data.len() + types.len()
             }),
             (Job::InnerCalls, &[to, input]) => rows.each(|row, answer| {
@@ -129,6 +127,17 @@ impl Worker {
                     answer.params.append(lookups.get(kind, settled, others));
                     answer.end_row();
                     settled.len() + others.len()
+                })
+            }
+            (Job::TypedPlans, &[request, abi]) => {
+                let plans = (0..block.rows)
+                    .map(|row| typed::plans_as_json(request.string(row), abi.string(row)));
+                let plans: Vec<_> =
+                    plans.collect::<Result<_, _>>().context("cannot read the request")?;
+                rows.each(|row, answer| {
+                    plans[row].iter().for_each(|plan| answer.params.values.push(plan.as_bytes()));
+                    answer.end_row();
+                    0
                 })
             }
             (Job::Version, _) => rows.each(|_, answer| {

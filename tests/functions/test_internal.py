@@ -27,6 +27,15 @@ def test_topics_as_columns(ch, form):
         assert found == [["Transfer", signature, params, [], ""]]
 
 
+@pytest.mark.parametrize(
+    ("rival", "warnings"), [(OTHER_FLAGS, ["ambiguous_abi"]), (RENAMED, []), (NFT, [])]
+)
+def test_only_the_views_are_warned_of_rivals_with_other_flags(ch, rival, warnings):
+    topics, rest = f"'{HASH}', '{word(1)}', '{word(2)}', ''", f"'{word(3)}', '{TRANSFER};{rival}'"
+    calls = f"_evm_name_columns({topics}, {rest}).4, evm_inspect_log([{topics}], {rest}).4"
+    assert ch.rows(f"SELECT {calls}") == [[warnings, []]]
+
+
 def lookup(ch, kind, settled, others):
     """Each key in hex, with its excerpt's entries."""
     call = f"_evm_abi_lookup('{kind}', {literal(settled)}, {literal(others)})"
@@ -41,14 +50,14 @@ def compact(*declarations):
 @pytest.mark.parametrize(
     ("settled", "others", "flags", "kept"),
     [
-        ([TRANSFER], [OTHER_FLAGS, RENAMED, NFT], "1800", [TRANSFER, NFT]),
-        ([], [TRANSFER, RENAMED], "0800", [TRANSFER]),
-        ([NFT], [TRANSFER, OTHER_FLAGS], "1808", [NFT, TRANSFER, OTHER_FLAGS]),
+        ([TRANSFER], [OTHER_FLAGS, RENAMED, NFT], "18", [TRANSFER, NFT]),
+        ([], [TRANSFER, RENAMED], "08", [TRANSFER]),
+        ([NFT], [TRANSFER, OTHER_FLAGS], "18", [NFT, TRANSFER, OTHER_FLAGS]),
     ],
 )
 def test_rivals_in_a_lookup(ch, settled, others, flags, kept):
     found = lookup(ch, "event", "\n".join(settled), "\n".join(others))
-    assert found == {"00" * 10: ["fallback()"], HASH[:16] + flags: compact(*kept)}
+    assert found == {"00" * 9: ["fallback()"], HASH[:16] + flags: compact(*kept)}
 
 
 def test_each_excerpt_of_a_lookup_has_the_fallback(ch):
@@ -57,5 +66,5 @@ def test_each_excerpt_of_a_lookup_has_the_fallback(ch):
 
 
 def test_lookups_of_functions_and_of_nothing(ch):
-    assert "a9059cbb000000000100" in lookup(ch, "function", "erc20", "")
-    assert lookup(ch, "function", "", "[]") == {"00" * 10: []}
+    assert "a9059cbb0000000001" in lookup(ch, "function", "erc20", "")
+    assert lookup(ch, "function", "", "[]") == {"00" * 9: []}

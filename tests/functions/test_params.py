@@ -95,5 +95,5 @@ def test_calldata_that_is_cut_short_is_still_an_error(ch):
 
 def test_the_running_version_and_wire(ch, cli):
     version = cli("--version").stdout.split()[1]
-    expected = [{"version": version, "wire": ch.wire}, version]
+    expected = [{"version": version, "wire": ch.wire.replace("cloud", "native")}, version]
     assert ch.rows("SELECT _evm_version('-'), _evm_sql_version()") == [expected]
