@@ -1,6 +1,6 @@
 ARG CLICKHOUSE_VERSION=25.8
 
-FROM rust:1.90-bookworm AS build
+FROM rust:1.95-bookworm AS build
 WORKDIR /source
 COPY . .
 # Static, because older ClickHouse images have an older glibc than this one.
