@@ -1,0 +1,84 @@
+//! `scan --status`
+
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use indicatif::HumanDuration;
+
+use super::Args;
+use crate::cli::abi::print_notice;
+use crate::cli::sync::{counted, say};
+use crate::clickhouse::Client;
+use crate::scan::{self, Contracts, Status};
+use crate::sync::Folder;
+
+const MAX_GAPS_SHOWN: usize = 10;
+const MAX_ADDRESSES_SHOWN: usize = 3;
+
+pub fn run(client: &Client, args: &Args) -> Result<()> {
+    const NOT_SCANNED: &str = "nothing has been scanned into this database";
+    ensure!(scan::has_tables(client)?, NOT_SCANNED);
+    let read = || Contracts::of(&Folder::read(&args.dir, &mut print_notice)?);
+    let contracts = (Folder::is_at(&args.dir) || !args.dir.is_dir()).then(read).transpose()?;
+    let statuses = scan::statuses(client, contracts.as_ref(), args.from_block)?;
+    ensure!(!statuses.is_empty(), NOT_SCANNED);
+    let mut unhealthy = Vec::new();
+    for status in &statuses {
+        let name = match status.chain {
+            scan::UNKNOWN_CHAIN => "a node that never answered".into(),
+            chain => format!("chain {chain}"),
+        };
+        let success_age = status.checkpoint_age_seconds;
+        let has_failed =
+            status.failure_age_seconds.is_some_and(|age| success_age.is_none_or(|s| age < s));
+        let is_old =
+            status.checkpoint_age_seconds.is_some_and(|age| age > args.max_age.as_secs_f64());
+        let faults = [
+            (has_failed, "it has not worked since its last failure"),
+            (is_old, "its checkpoint is older than --max-age"),
+            (!status.gaps.is_empty(), "it has gaps"),
+        ];
+        print(&name, status);
+        let found = faults.iter().filter(|(is_so, _)| *is_so);
+        unhealthy.extend(found.map(|(_, fault)| format!("{name}: {fault}")));
+    }
+    ensure!(unhealthy.is_empty(), "unhealthy: {}", unhealthy.join("; "));
+    Ok(())
+}
+
+fn print(name: &str, status: &Status) {
+    let ago = |seconds: Option<f64>| {
+        let age = Duration::try_from_secs_f64(seconds.unwrap_or_default()).unwrap_or_default();
+        format!("{} ago", HumanDuration(age))
+    };
+    say(name);
+    if let Some(block) = status.checkpoint {
+        say(&format!(
+            "  checkpoint:    block {block}, written {}",
+            ago(status.checkpoint_age_seconds)
+        ));
+        say(&format!("  contracts:     {}", status.contracts));
+        if status.gaps.is_empty() {
+            say("  gaps:          none");
+        }
+    }
+    for (blocks, addresses) in status.gaps.iter().take(MAX_GAPS_SHOWN) {
+        let shown: Vec<_> =
+            addresses.iter().take(MAX_ADDRESSES_SHOWN).map(|a| format!("{a:#x}")).collect();
+        let more = if shown.len() < addresses.len() { ", …" } else { "" };
+        let (first, last, contracts) =
+            (blocks.start, blocks.end - 1, counted(addresses.len(), "contract"));
+        say(&format!(
+            "  gap:           blocks {first} to {last} of {contracts}: {}{more}",
+            shown.join(", ")
+        ));
+    }
+    if status.gaps.len() > MAX_GAPS_SHOWN {
+        say(&format!("  and {}", counted(status.gaps.len() - MAX_GAPS_SHOWN, "more gap")));
+    }
+    let failure = status
+        .failure
+        .as_ref()
+        .map(|cause| format!("{}: {cause}", ago(status.failure_age_seconds)));
+    say(&format!("  last failure:  {}", failure.as_deref().unwrap_or("none")));
+}

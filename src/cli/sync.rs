@@ -1,0 +1,136 @@
+//! `sync`
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+
+use super::abi::print_notice;
+use super::check;
+use super::connection::Connection;
+use crate::clickhouse::Client;
+use crate::health::{Health, Udf};
+use crate::sync::{Change, Folder, Syncer};
+use crate::udf::VERSION;
+use crate::{scan, sql};
+
+const MAX_NAMES_SHOWN: usize = 8;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The folder of contracts_abi.csv and the registry's other CSV files
+    #[arg(long, value_name = "DIR", default_value = ".")]
+    dir: PathBuf,
+    /// Say what would change, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// The table of raw logs, as TABLE or DATABASE.TABLE
+    #[arg(long, value_name = "TABLE")]
+    logs: Option<String>,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let client = args.connection.required_client()?;
+    let folder = Folder::read(&args.dir, &mut print_notice)?;
+    let views = match &args.logs {
+        Some(logs) => Some(draft(&["--logs", logs])),
+        None => None,
+    };
+    let _ = scan::has_tables(&client)?;
+    if !sync(&client, &folder, "", views.as_ref(), args.dry_run)? {
+        say("Nothing to change.");
+    }
+    Ok(())
+}
+
+pub fn draft(flags: &[&str]) -> sql::Views {
+    #[derive(clap::Parser)]
+    struct Draft {
+        #[command(flatten)]
+        views: sql::Views,
+    }
+    <Draft as clap::Parser>::parse_from(["x"].iter().chain(flags)).views
+}
+
+/// `tables` is a script of further tables to create. Returns whether anything changed.
+pub fn sync(
+    client: &Client,
+    folder: &Folder,
+    tables: &str,
+    views: Option<&sql::Views>,
+    dry_run: bool,
+) -> Result<bool> {
+    let health = Health::of(client)?;
+    if !matches!(&health.udf, Udf::Running { version, lacks, .. } if version == VERSION && lacks.is_empty())
+    {
+        let (state, cure) =
+            (check::udf_line(&health.udf), check::cure(&health).unwrap_or_default());
+        bail!("this program is {VERSION}, and the server's UDF is {state}; {cure}");
+    }
+    let mut changed = false;
+    let report = &mut |change: Change| {
+        changed = true;
+        print_change(change, dry_run);
+    };
+    let mut syncer = Syncer { client, dry_run, report };
+    syncer.functions(&health)?;
+    syncer.tables(&(sql::registry(None)? + tables))?;
+    syncer.rows(folder)?;
+    if let Some(views) = views {
+        syncer.views(&sql::views(views, None)?)?;
+    }
+    Ok(changed)
+}
+
+fn print_change(change: Change, dry_run: bool) {
+    let verb = |done, planned| if dry_run { planned } else { done };
+    match change {
+        Change::Created { kind, names } => {
+            say(&format!("{} {}", verb("Created", "Would create"), listed(kind, names)));
+        }
+        Change::Replaced { kind, names } => {
+            say(&format!("{} {}", verb("Replaced", "Would replace"), listed(kind, names)));
+        }
+        Change::Rows { table, added, removed } => {
+            if added > 0 {
+                say(&format!(
+                    "{} {} to {table}",
+                    verb("Added", "Would add"),
+                    counted(added, "row")
+                ));
+            }
+            if removed > 0 {
+                let rows = counted(removed, "row");
+                say(&format!("{} {rows} from {table}", verb("Removed", "Would remove")));
+            }
+        }
+        Change::NotKept { table, rows } => eprintln!(
+            "warning: {table} did not keep {} as written: two rows share its sorting key, \
+            or its columns are not those of `sql registry`",
+            counted(rows, "row")
+        ),
+    }
+}
+
+/// Internal names are only counted.
+fn listed(kind: &str, names: &[&str]) -> String {
+    let public = names.iter().filter(|name| !name.starts_with('_'));
+    let mut shown: Vec<_> = public.take(MAX_NAMES_SHOWN).copied().collect();
+    if shown.is_empty() {
+        return counted(names.len(), &format!("internal {kind}"));
+    }
+    shown.extend((shown.len() < names.len()).then_some("…"));
+    format!("{}: {}", counted(names.len(), kind), shown.join(", "))
+}
+
+pub fn counted<N: std::fmt::Display>(count: N, noun: &str) -> String {
+    let count = count.to_string();
+    format!("{count} {noun}{}", if count == "1" { "" } else { "s" })
+}
+
+/// A reader that leaves early must not stop the work.
+pub fn say(line: &str) {
+    let _ = writeln!(io::stdout(), "{line}");
+}

@@ -1,0 +1,96 @@
+//! Finds the children of factories in the stored logs.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use alloy_primitives::{Address, hex};
+use anyhow::Result;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::contracts::Factory;
+use super::store::Store;
+use crate::decode::{Decoder, Params};
+
+const PAGE_ROWS: usize = 20_000;
+
+/// Each child and the block that created it.
+pub type Children = BTreeMap<Address, u64>;
+
+#[derive(Deserialize)]
+struct Creation {
+    block_number: u64,
+    factory: String,
+    topics: [String; 4],
+    body: String,
+}
+
+/// Adds the children created in `blocks`. A child from a replaced block may be among them: it is
+/// then read for nothing, and the views leave it out.
+pub fn find(
+    store: Store,
+    factories: &[Factory],
+    mut blocks: Range<u64>,
+    children: &mut Children,
+) -> Result<()> {
+    let creates = |factory: &Factory| {
+        let (address, topics) = (hex::encode(factory.address), &factory.topics);
+        let topics: Vec<_> = topics.iter().map(|topic| format!("unhex('{topic:x}')")).collect();
+        let topics = topics.join(", ");
+        let by_topic =
+            if topics.is_empty() { topics } else { format!(" AND topic0 IN ({topics})") };
+        format!("(address = toFixedString(unhex('{address}'), 20){by_topic})")
+    };
+    let wanted = factories.iter().map(creates).collect::<Vec<_>>().join(" OR ");
+    let (mut decoder, mut params) = (Decoder::default(), Params::default());
+    while !factories.is_empty() {
+        let page: Vec<Creation> = store.client.rows(&format!(
+            "SELECT block_number, hex(address) AS factory,
+                arrayMap(t -> hex(t), [topic0, topic1, topic2, topic3]) AS topics, hex(data) AS body
+            FROM logs WHERE {} AND ({wanted}) ORDER BY block_number LIMIT {PAGE_ROWS} WITH TIES",
+            store.within(&blocks)
+        ))?;
+        for log in &page {
+            let address: Address = log.factory.parse()?;
+            for factory in factories.iter().filter(|factory| factory.address == address) {
+                for abi in &factory.events {
+                    params.truncate(0);
+                    let topics = log.topics.iter().map(String::as_bytes);
+                    if decoder.log(topics, log.body.as_bytes(), abi.as_bytes(), &mut params).is_ok()
+                    {
+                        for child in addresses(&params, &factory.path) {
+                            let created = children.entry(child).or_insert(log.block_number);
+                            *created = log.block_number.min(*created);
+                        }
+                    }
+                }
+            }
+        }
+        match page.last() {
+            Some(last) if page.len() >= PAGE_ROWS => blocks.start = last.block_number + 1,
+            _ => break,
+        }
+    }
+    Ok(())
+}
+
+/// The path starts with a parameter's key, and goes on through the fields of structs.
+fn addresses(params: &Params, path: &[String]) -> Vec<Address> {
+    let mut found = Vec::new();
+    if let Some(at) = (0..params.keys.count()).find(|&at| params.keys.get(at) == path[0].as_bytes())
+    {
+        let text = params.values.get(at);
+        let scalar = |_| String::from_utf8_lossy(text).into();
+        descend(&serde_json::from_slice(text).unwrap_or_else(scalar), &path[1..], &mut found);
+    }
+    found
+}
+
+fn descend(value: &Value, path: &[String], found: &mut Vec<Address>) {
+    match (value, path) {
+        (Value::Array(items), _) => items.iter().for_each(|item| descend(item, path, found)),
+        (Value::Object(_), [field, rest @ ..]) => descend(&value[field], rest, found),
+        (Value::String(text), []) => found.extend(text.parse::<Address>()),
+        _ => {}
+    }
+}

@@ -1,0 +1,87 @@
+//! How many blocks and addresses to ask for at once, learned from the node's replies.
+
+use super::node::Remedy;
+
+const FIRST_BLOCKS: u64 = 32;
+const MAX_BLOCKS: u64 = 100_000;
+
+/// geth's default limit.
+const MAX_ADDRESSES: u64 = 1000;
+
+/// About 5,000 logs, which is half of what the strictest providers allow.
+const WANTED_REPLY_BYTES: u64 = 3 << 20;
+
+/// A limit may have come from a crowded stretch of the chain, so it doubles after this many replies.
+const REPLIES_TO_RELAX: u32 = 24;
+
+pub struct Sizing {
+    pub blocks: u64,
+    most_blocks: Limit,
+    most_addresses: Limit,
+}
+
+struct Limit {
+    value: u64,
+    max: u64,
+    replies: u32,
+}
+
+impl Limit {
+    fn new(max: u64) -> Self {
+        Self { value: max, max, replies: 0 }
+    }
+
+    fn lower(&mut self, value: u64) {
+        (self.value, self.replies) = (self.value.min(value), 0);
+    }
+
+    fn answered(&mut self, asked: u64) {
+        self.replies += u32::from(asked >= self.value);
+        if self.replies == REPLIES_TO_RELAX {
+            (self.value, self.replies) = ((self.value * 2).min(self.max), 0);
+        }
+    }
+}
+
+impl Default for Sizing {
+    fn default() -> Self {
+        let [most_blocks, most_addresses] = [MAX_BLOCKS, MAX_ADDRESSES].map(Limit::new);
+        Self { blocks: FIRST_BLOCKS, most_blocks, most_addresses }
+    }
+}
+
+impl Sizing {
+    pub fn addresses(&self) -> usize {
+        self.most_addresses.value as usize
+    }
+
+    pub fn answered(&mut self, blocks: u64, addresses: usize, bytes: usize) {
+        self.most_blocks.answered(blocks);
+        self.most_addresses.answered(addresses as u64);
+        let fitting = blocks * WANTED_REPLY_BYTES / (bytes as u64).max(1);
+        let next = if fitting < blocks {
+            self.blocks.min(fitting)
+        } else {
+            self.blocks.max(fitting.min(blocks * 4))
+        };
+        self.blocks = next.clamp(1, self.most_blocks.value);
+    }
+
+    /// Returns whether the request can be asked again in smaller parts.
+    pub fn refused(&mut self, blocks: u64, addresses: usize, remedy: Remedy) -> bool {
+        let suggested = match remedy {
+            Remedy::AskForLess(suggested) => suggested,
+            Remedy::FewerAddresses | Remedy::AskAgain => None,
+            _ => return false,
+        };
+        if addresses > 1 && (blocks == 1 || remedy == Remedy::FewerAddresses) {
+            self.most_addresses.lower(addresses as u64 / 2);
+        } else if blocks > 1 {
+            // reth may suggest the very range that it refused.
+            self.most_blocks
+                .lower(suggested.filter(|n| (1..blocks).contains(n)).unwrap_or(blocks / 2));
+            self.blocks = self.blocks.min(self.most_blocks.value);
+        }
+        blocks > 1 || addresses > 1
+    }
+}

@@ -1,0 +1,74 @@
+//! How each chain's scan stands, from the tables alone.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use alloy_primitives::Address;
+use anyhow::Result;
+use serde::Deserialize;
+
+use super::children;
+use super::contracts::Contracts;
+use super::store::Store;
+use crate::clickhouse::Client;
+
+#[derive(Deserialize)]
+pub struct Status {
+    pub chain: u64,
+    pub checkpoint: Option<u64>,
+    pub checkpoint_age_seconds: Option<f64>,
+    pub failure: Option<String>,
+    pub failure_age_seconds: Option<f64>,
+    #[serde(skip)]
+    pub contracts: usize,
+    /// Blocks up to the checkpoint, and the contracts for which they have not been read.
+    #[serde(skip)]
+    pub gaps: Vec<(Range<u64>, Vec<Address>)>,
+}
+
+/// With no `contracts`, those that have ever been scanned are checked, each from its first block.
+/// With no `from_block`, history starts at the first block that was read for any contract.
+pub fn statuses(
+    client: &Client,
+    contracts: Option<&Contracts>,
+    from_block: Option<u64>,
+) -> Result<Vec<Status>> {
+    let mut statuses: Vec<Status> = client.rows(
+        "SELECT chain_id AS chain, max(block) AS checkpoint, max(cause) AS failure,
+            toFloat64(now64(6)) - toFloat64(max(updated)) AS checkpoint_age_seconds,
+            toFloat64(now64(6)) - toFloat64(max(failed)) AS failure_age_seconds
+        FROM (
+            SELECT chain_id, argMax(block_number, (insert_version, block_number)) AS block,
+                max(updated_at) AS updated, NULL AS cause, NULL AS failed
+            FROM checkpoints GROUP BY chain_id
+            UNION ALL
+            SELECT chain_id, NULL, NULL, argMax(cause, failed_at), max(failed_at)
+            FROM scan_failures GROUP BY chain_id HAVING argMax(cause, failed_at) != ''
+        )
+        GROUP BY chain ORDER BY chain",
+    )?;
+    for status in &mut statuses {
+        let Some(end) = status.checkpoint.map(|block| block + 1) else { continue };
+        let store = Store { client, chain: status.chain };
+        let coverage = store.coverage(None)?;
+        let start = from_block.or(store.first_covered()?).unwrap_or(0);
+        let mut wanted = BTreeMap::new();
+        match contracts {
+            Some(contracts) => {
+                children::find(store, &contracts.factories, 0..end, &mut wanted)?;
+                wanted.extend(contracts.on_chain(store.chain).map(|address| (address, 0)));
+            }
+            None => wanted.extend(coverage.starts()),
+        }
+        status.contracts = wanted.len();
+        let mut gaps = BTreeMap::<_, Vec<_>>::new();
+        for (address, from) in wanted {
+            for gap in coverage.gaps(address, start.max(from)..end, &(0..0)) {
+                gaps.entry((gap.blocks.start, gap.blocks.end)).or_default().push(address);
+            }
+        }
+        status.gaps =
+            gaps.into_iter().map(|((start, end), lacking)| (start..end, lacking)).collect();
+    }
+    Ok(statuses)
+}
