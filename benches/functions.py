@@ -27,9 +27,7 @@ def count_decoded(expression: str, table: str, settings: str = "") -> str:
     return f"SELECT countIf(notEmpty({expression})) FROM {table} {settings}"
 
 
-def install_floor(
-    clickhouse: ClickHouse, name: str, ours: str, table: str
-) -> None:
+def install_floor(clickhouse: ClickHouse, name: str, ours: str, table: str) -> None:
     """Its maps have the average count and size of keys and values that ours have."""
     [sizes] = clickhouse.rows(f"""SELECT avg(length({ours} AS m)),
         sum(length(arrayStringConcat(mapKeys(m)))) / greatest(sum(length(m)), 1),

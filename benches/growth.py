@@ -1,9 +1,16 @@
 """How time and memory grow with what is in the rows: at one size, and at ten times it."""
 
+import time
 from collections.abc import Callable
+from pathlib import Path
 
 from benches.timing import Case
-from sandbox.clickhouse import literal
+from sandbox.clickhouse import ClickHouse, literal, udf_processes
+
+TINY_ENTRIES = "arrayStringConcat(arrayMap(i -> format('a{}();', i), range(1600000)))"
+
+# A process gives its memory back after five.
+IDLE_SECONDS = 6
 
 
 def word(number: int) -> str:
@@ -52,5 +59,22 @@ def stress_cases() -> list[Case]:
     return [
         *cases,
         case("a million distinct ABIs", new_abi_each_row(1, 10**6), 10**6),
+        case("16 MiB of tiny entries", anonymous("bool", "''", 1, TINY_ENTRIES), 1),
         case("shared offsets past the limit", shared, 65409),
     ]
+
+
+def idle_report(clickhouse: ClickHouse) -> str:
+    """The memory of one process after large blocks and many ABIs, and when it has been idle."""
+
+    def megabytes() -> float:
+        processes = udf_processes(clickhouse.udfs)
+        statuses = [Path(f"/proc/{pid}/status").read_text() for pid, _ in processes]
+        return max(int(status.split("RssAnon:")[1].split()[0]) for status in statuses) / 1024
+
+    clickhouse.run("SYSTEM RELOAD FUNCTIONS")
+    clickhouse.text(new_abi_each_row(500))
+    clickhouse.text(long_data(20000))
+    busy = megabytes()
+    time.sleep(IDLE_SECONDS)
+    return f"A process has {busy:.0f} MB of its own when busy, and {megabytes():.1f} MB when idle."

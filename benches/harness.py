@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 from benches import dump, functions
-from benches.growth import stress_cases
+from benches.growth import idle_report, stress_cases
 from benches.models import model_cases
 from benches.peer import peer_cases
 from benches.timing import Case, measure, progress
@@ -89,6 +89,7 @@ def bench(args: argparse.Namespace, folder: Path) -> None:
         run("Ten times the logs", functions.growth_cases(clickhouse, args.rows))
     if "stress" in args.parts:
         run("Large rows", stress_cases())
+        print(f"\n{idle_report(clickhouse)}", flush=True)
     if "decoder" in args.parts and args.wire == "arrow":
         bench_decoder(clickhouse, folder)
     clickhouse.close()

@@ -4,3 +4,5 @@
 pub mod checks;
 #[path = "../tests/support/reference.rs"]
 mod reference;
+#[path = "../tests/support/strategies.rs"]
+pub mod strategies;

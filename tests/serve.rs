@@ -3,7 +3,7 @@
 #[path = "support/streams.rs"]
 mod streams;
 
-use std::io::{Seek, Write};
+use std::io::{Read, Seek, Write};
 use std::process::{Command, Output};
 use std::sync::Arc;
 
@@ -13,6 +13,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, LargeBinaryArray, LargeStringArray};
 use arrow_ipc::CompressionType;
 use arrow_ipc::reader::StreamReader;
+use evm_decode::internals as udf;
 use streams::{Log, arrow_columns, arrow_stream, native_block};
 
 const ABI: &str = "event E(uint8 n)";
@@ -107,4 +108,46 @@ fn a_broken_stream_is_one_line_and_a_failure() {
             assert!(message.starts_with("evm-decode: cannot read the "), "{message}");
         }
     }
+}
+
+#[test]
+fn a_compressed_buffer_must_have_the_size_that_it_states_within_a_limit() {
+    const LEN: u64 = 100_003;
+    let log = Log { topics: Vec::new(), data: vec![0; LEN as usize], abi: ABI.into() };
+    for codec in [CompressionType::LZ4_FRAME, CompressionType::ZSTD] {
+        let stream = arrow_stream(arrow_columns(std::slice::from_ref(&log)), Some(codec));
+        let at = stream.windows(8).rposition(|bytes| bytes == LEN.to_le_bytes()).unwrap();
+        let wrong_size = "does not have the size that it states";
+        for (claim, cause) in
+            [(LEN - 1, wrong_size), (LEN + 1, wrong_size), (3 << 30, "over 2 GiB")]
+        {
+            let forged = [&stream[..at], &claim.to_le_bytes(), &stream[at + 8..]].concat();
+            let message = String::from_utf8(serve("arrow", &forged).stderr).unwrap();
+            assert!(message.contains(cause), "{message}");
+        }
+    }
+}
+
+/// Before each read, it has been silent for as long as anyone waits.
+struct Idle<'a>(&'a [u8]);
+
+impl Read for Idle<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
+        self.0.read(buffer)
+    }
+}
+
+impl udf::Input for Idle<'_> {
+    fn stays_silent(&mut self, _: std::time::Duration) -> bool {
+        true
+    }
+}
+
+#[test]
+fn a_process_that_was_idle_answers_as_before() {
+    let function = udf::Function::named("evm_decode_log").unwrap();
+    let input = arrow_stream(arrow_columns(&logs(3)), Some(CompressionType::LZ4_FRAME)).repeat(3);
+    let mut answers = Vec::new();
+    udf::serve(function, udf::Wire::Arrow, Idle(&input), &mut answers).unwrap();
+    assert_eq!(answers, serve("arrow", &input).stdout);
 }

@@ -8,7 +8,7 @@ mod streams;
 mod workloads;
 
 use std::hint::black_box;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use baseline::Baseline;
 use criterion::{Criterion, Throughput};
@@ -31,15 +31,18 @@ fn decode_all(rows: &[Row], out: &mut Params, mut decode: impl FnMut(&Row, &mut 
 fn workload(criterion: &mut Criterion, name: &str, logs: &[Log], rows: &[Row]) {
     let (mut decoder, mut baseline) = (Decoder::default(), Baseline::default());
     let [mut out, mut expected] = <[Params; 2]>::default();
+    let mut compared = 0;
     for log in rows {
         out.truncate(0);
         expected.truncate(0);
         ours(&mut decoder, log, &mut out);
-        if baseline.log(log, &mut expected).is_some() && out.values.count() > 0 {
+        if baseline.log(log, &mut expected).is_some() {
             assert_eq!(out.values.bytes(), expected.values.bytes(), "both must do the same work");
+            compared += 1;
         }
     }
-    let mut group = criterion.benchmark_group(name);
+    assert!(compared > 0, "{name}: alloy decodes no row");
+    let (mut group, mut ratios) = (criterion.benchmark_group(name), Vec::new());
     group.throughput(Throughput::Elements(logs.len() as u64));
     group.bench_function("decoder", |bench| {
         bench.iter(|| decode_all(rows, &mut out, |log, out| ours(&mut decoder, log, out)));
@@ -47,6 +50,23 @@ fn workload(criterion: &mut Criterion, name: &str, logs: &[Log], rows: &[Row]) {
     group.bench_function("alloy", |bench| {
         bench.iter(|| decode_all(rows, &mut out, |log, out| _ = black_box(baseline.log(log, out))));
     });
+    group.bench_function("in_turns", |bench| {
+        // Criterion times one after the other, and a machine's speed drifts in between.
+        bench.iter(|| {
+            let start = Instant::now();
+            decode_all(rows, &mut out, |log, out| ours(&mut decoder, log, out));
+            let middle = Instant::now();
+            decode_all(rows, &mut out, |log, out| _ = black_box(baseline.log(log, out)));
+            ratios.push(middle.elapsed().div_duration_f64(middle - start));
+        });
+    });
+    ratios.sort_by(f64::total_cmp);
+    if let Some(median) = ratios.get(ratios.len() / 2) {
+        println!(
+            "{name}: {median:.2} times as fast as alloy, the median of {} turns",
+            ratios.len()
+        );
+    }
     // Ten blocks for each start, whose cache is cold.
     group.throughput(Throughput::Elements(10 * logs.len() as u64));
     let function = Function::named("evm_decode_log").unwrap();

@@ -3,11 +3,17 @@
 #![no_main]
 
 use evm_decode::internals::{Decoder, Params};
-use evm_decode_fuzz::checks::{check_data, random_types};
+use evm_decode_fuzz::checks::check_data;
+use evm_decode_fuzz::strategies;
+use proptest::prelude::{ProptestConfig, Strategy};
+use proptest::strategy::ValueTree;
+use proptest::test_runner::{RngSeed, TestRunner};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let Some((seed, data)) = input.split_first_chunk() else { return };
-    let types = random_types(&mut fastrand::Rng::with_seed(u16::from_le_bytes(*seed).into()), 3);
+    let rng_seed = RngSeed::Fixed(u16::from_le_bytes(*seed).into());
+    let mut runner = TestRunner::new(ProptestConfig { rng_seed, ..ProptestConfig::default() });
+    let types = strategies::types().new_tree(&mut runner).unwrap().current();
     let mut decoder = Decoder::default();
     let _ = check_data(&mut decoder, &types, data);
     // The same with each byte widened to a word, which makes valid offsets and lengths common.

@@ -42,6 +42,7 @@ ROWS = {
         f"concat('{PAY}', repeat(repeat(' ', 16), {MIB - 48576}), repeat(' ', 800000))",
         "limit_exceeded",
     ),
+    "too many entries": (GOOD, "repeat('a();', 50001)", "limit_exceeded"),
     "oversized data": (
         f"concat({GOOD}, repeat(repeat('00', 1024), 16384))",
         literal(PAY),

@@ -35,7 +35,9 @@ def test_forms_of_the_types(ch, types, expected):
 
 @pytest.mark.parametrize("data", [DATA, f"0x{DATA}", DATA.upper(), bytes.fromhex(DATA)])
 def test_forms_of_the_data(ch, data):
-    call = f"evm_decode_params(materialize({literal(data)}), materialize('address to, string memo'))"
+    call = (
+        f"evm_decode_params(materialize({literal(data)}), materialize('address to, string memo'))"
+    )
     assert ch.value(f"SELECT {call}") == NAMED
 
 

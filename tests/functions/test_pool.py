@@ -20,22 +20,26 @@ def right_rows(count, settings="max_threads = 2"):
 
 
 def kill_decoders(ch):
-    for pid, arguments in udf_processes(ch.udfs):
-        if "evm_decode_call" in arguments:
-            os.kill(pid, signal.SIGKILL)
+    """Returns how many there were."""
+    pids = [pid for pid, arguments in udf_processes(ch.udfs) if "evm_decode_call" in arguments]
+    for pid in pids:
+        os.kill(pid, signal.SIGKILL)
+    return len(pids)
 
 
-def assert_recovers(ch, count):
-    """ClickHouse finds out that a pooled process is dead only by failing a query on it."""
-    for _ in range(64):
+def assert_recovers(ch, killed, count):
+    """ClickHouse finds out that a pooled process is dead only by failing a query on it. Each
+    may fail one, and the pool must mend itself without a reload."""
+    failures = 0
+    for _ in range(killed + 3):
         try:
             assert ch.value(right_rows(count)) == count
         except RuntimeError as error:
             assert "_evm_decode_call" in str(error)
-        else:
-            break
+            failures += 1
+    # A dead process that no query has met yet must not fail the next test.
     ch.run("SYSTEM RELOAD FUNCTIONS")
-    assert ch.value(right_rows(count)) == count
+    assert killed > 0 and failures <= killed
 
 
 def test_thousands_of_blocks_of_changing_size(ch):
@@ -70,17 +74,18 @@ def test_a_cancelled_query(ch):
 
 def test_a_process_killed_while_idle(ch):
     ch.value(right_rows(10))
-    kill_decoders(ch)
-    assert_recovers(ch, 1000)
+    assert_recovers(ch, kill_decoders(ch), 1000)
 
 
 def test_a_process_killed_during_a_query(ch):
-    killer = threading.Timer(0.3, kill_decoders, [ch])
+    ch.value(right_rows(10))
+    killed = []
+    killer = threading.Timer(0.3, lambda: killed.append(kill_decoders(ch)))
     killer.start()
     with pytest.raises(RuntimeError, match="_evm_decode_call"):
         ch.value(right_rows(10**9))
     killer.join()
-    assert_recovers(ch, 300000)
+    assert_recovers(ch, killed[0], 100000)
 
 
 def test_installing_over_a_running_query(ch, cli):

@@ -3,29 +3,8 @@
 use alloy_dyn_abi::{DynSolType, DynSolValue};
 use alloy_primitives::{hex, keccak256};
 use evm_decode::internals::{Abi, Decoder, Excerpts, Function, Kind, Outcome, Params, Wire, serve};
-use fastrand::Rng;
 
 use super::reference::{type_list, write_value};
-
-pub fn random_type(rng: &mut Rng, depth: usize) -> DynSolType {
-    match rng.u8(..if depth == 0 { 8 } else { 13 }) {
-        0 => DynSolType::Uint(8 * rng.usize(1..=32)),
-        1 => DynSolType::Int(8 * rng.usize(1..=32)),
-        2 => DynSolType::FixedBytes(rng.usize(1..=32)),
-        3 => DynSolType::Address,
-        4 => DynSolType::Bool,
-        5 => DynSolType::Function,
-        6 => DynSolType::Bytes,
-        7 => DynSolType::String,
-        8 | 9 => DynSolType::Array(random_type(rng, depth - 1).into()),
-        10 => DynSolType::FixedArray(random_type(rng, depth - 1).into(), rng.usize(1..4)),
-        _ => DynSolType::Tuple(random_types(rng, depth - 1)),
-    }
-}
-
-pub fn random_types(rng: &mut Rng, depth: usize) -> Vec<DynSolType> {
-    (0..rng.usize(1..5)).map(|_| random_type(rng, depth)).collect()
-}
 
 /// The values and the warnings, or the error. A failed row must have left nothing behind.
 type Row = Result<(Vec<String>, Vec<&'static str>), String>;
@@ -47,7 +26,8 @@ pub fn texts(values: &[DynSolValue]) -> Vec<String> {
     values.iter().map(text).collect()
 }
 
-/// Decodes `data` as a call and as a log, which must agree, and with alloy where it accepts too.
+/// Decodes `data` as a call and as a log, which must agree, and which must decode as in alloy
+/// whatever alloy accepts.
 pub fn check_data(decoder: &mut Decoder, types: &[DynSolType], data: &[u8]) -> Row {
     let signature = format!("f({})", type_list(types));
     let (abi, hash) = (signature.as_bytes(), keccak256(&signature));
@@ -57,15 +37,23 @@ pub fn check_data(decoder: &mut Decoder, types: &[DynSolType], data: &[u8]) -> R
     let (topic, log_data) = (hex::encode_upper(hash), hex::encode(data));
     let topics = [topic.as_bytes()].into_iter();
     let log = row(decoder.log(topics, log_data.as_bytes(), abi, &mut log_out), &log_out);
-    // A topic is longer than a selector, so the limits on their text differ.
-    if !call.as_ref().is_err_and(|error| error.starts_with("limit_exceeded")) {
-        assert_eq!(call, log);
-    }
-    if let Ok((values, _)) = &call
-        && let Ok(DynSolValue::Tuple(expected)) =
-            DynSolType::Tuple(types.into()).abi_decode_params(data)
+    // A topic is longer than a selector, so a log may become more text than a call.
+    let is_over_limit = |row: &Row| row.as_ref().is_err_and(|e| e.starts_with("limit_exceeded"));
+    assert!(call == log || is_over_limit(&call), "{call:?} {log:?}");
+    if let Ok(DynSolValue::Tuple(expected)) =
+        DynSolType::Tuple(types.into()).abi_decode_params(data)
     {
-        assert_eq!(*values, texts(&expected), "{signature} {input}");
+        let expected = texts(&expected);
+        let text_limit = 4096 + 32 * data.len();
+        // Dropped NULs count towards the limit, and alloy's text does not show them.
+        let may_be_over = expected.concat().len() > text_limit || signature.contains("string");
+        for row in [&call, &log].into_iter().filter(|row| !(may_be_over && is_over_limit(row))) {
+            assert_eq!(
+                row.as_ref().map(|(values, _)| values),
+                Ok(&expected),
+                "{signature} {input}"
+            );
+        }
     }
     call
 }
