@@ -219,14 +219,29 @@
         <stderr_reaction>throw</stderr_reaction>
     </function>
     <function>
-        <name>_evm_abi_lookup</name>
+        <name>_evm_registry</name>
         <type>executable_pool</type>
-        <command>evm-decode serve evm_abi_lookup</command>
+        <command>evm-decode serve evm_registry</command>
         <format>ArrowStream</format>
+        <argument><name>question</name><type>String</type></argument>
         <argument><name>kind</name><type>String</type></argument>
-        <argument><name>settled</name><type>Nullable(String)</type></argument>
-        <argument><name>others</name><type>Nullable(String)</type></argument>
+        <argument><name>rows</name><type>Nullable(String)</type></argument>
         <return_type>Map(String, String)</return_type>
+        <deterministic>true</deterministic>
+        <pool_size>64</pool_size>
+        <max_command_execution_time>120</max_command_execution_time>
+        <command_read_timeout>30000</command_read_timeout>
+        <command_write_timeout>120000</command_write_timeout>
+        <stderr_reaction>throw</stderr_reaction>
+    </function>
+    <function>
+        <name>_evm_addresses_at</name>
+        <type>executable_pool</type>
+        <command>evm-decode serve evm_addresses_at</command>
+        <format>ArrowStream</format>
+        <argument><name>value</name><type>Nullable(String)</type></argument>
+        <argument><name>path</name><type>Nullable(String)</type></argument>
+        <return_type>Array(String)</return_type>
         <deterministic>true</deterministic>
         <pool_size>64</pool_size>
         <max_command_execution_time>120</max_command_execution_time>

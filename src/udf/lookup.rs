@@ -131,3 +131,56 @@ impl Weigh for Params {
         self.keys.heap_bytes() + self.values.heap_bytes()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use alloy_primitives::hex;
+
+    use super::*;
+
+    const TOKEN: &str = "event Transfer(address indexed a,address indexed b,uint256 c)";
+    const RENAMED: &str = "event Transfer(address indexed x,address indexed y,uint256 z)";
+    const OTHER_FLAGS: &str = "event Transfer(address indexed a,address b,uint256 indexed c)";
+    const NFT: &str = "event Transfer(address indexed a,address indexed b,uint256 indexed c)";
+    const ANONYMOUS: &str = "event Note(uint8 n) anonymous";
+
+    /// Each key in hex, with its excerpt's entries.
+    fn assert_pairs(settled: &[&str], others: &[&str], expected: &[(&str, &[&str])]) {
+        let [settled, others] = [settled, others].map(|entries| entries.join("\n"));
+        let mut lookups = Lookups::default();
+        let pairs = lookups.get(Kind::Event, settled.as_bytes(), others.as_bytes());
+        assert_eq!(pairs.keys.count(), expected.len());
+        for (at, (key, entries)) in expected.iter().enumerate() {
+            assert_eq!(hex::encode(pairs.keys.get(at)), *key);
+            assert_eq!(
+                serde_json::from_slice::<Vec<&str>>(pairs.values.get(at)).unwrap(),
+                *entries
+            );
+        }
+    }
+
+    const ZERO: &str = "000000000000000000";
+    const THREE_TOPICS: &str = "ddf252ad1be2c89b08";
+    const THREE_OR_FOUR: &str = "ddf252ad1be2c89b18";
+
+    #[test]
+    fn settled_entries_shut_out_their_rivals_and_other_names_count_once() {
+        let first = (ZERO, &["fallback()"][..]);
+        assert_pairs(&[TOKEN], &[OTHER_FLAGS, NFT], &[first, (THREE_OR_FOUR, &[TOKEN, NFT])]);
+        assert_pairs(
+            &[],
+            &[TOKEN, RENAMED, OTHER_FLAGS],
+            &[first, (THREE_TOPICS, &[TOKEN, OTHER_FLAGS])],
+        );
+    }
+
+    #[test]
+    fn every_excerpt_has_the_fallback() {
+        assert_pairs(
+            &[TOKEN],
+            &[ANONYMOUS],
+            &[(ZERO, &[ANONYMOUS]), (THREE_TOPICS, &[TOKEN, ANONYMOUS])],
+        );
+        assert_pairs(&[], &["[]"], &[(ZERO, &[])]);
+    }
+}

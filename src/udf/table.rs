@@ -52,7 +52,8 @@ pub(super) enum Job {
     InnerCalls,
     AbiIndex,
     AbiExcerpts,
-    AbiLookup,
+    Registry,
+    AddressesAt,
     TypedPlans,
     Version,
 }
@@ -82,7 +83,8 @@ const REVERT: &[Argument] = &[DATA, abi(Kind::Error)];
 const PARAMS: &[Argument] = &[DATA, text("types")];
 const OUTER_CALL: &[Argument] = &[text("to"), INPUT];
 const WHOLE_ABI: &[Argument] = &[KIND, text("abi_json")];
-const TWO_ABIS: &[Argument] = &[KIND, text("settled"), text("others")];
+const QUESTION: &[Argument] = &[argument("question", Holds::Keyword), KIND, text("rows")];
+const VALUE_AND_PATH: &[Argument] = &[text("value"), text("path")];
 /// ClickHouse sends no rows to a function without arguments.
 const UNUSED: &[Argument] = &[argument("unused", Holds::Keyword)];
 
@@ -110,7 +112,8 @@ pub static FUNCTIONS: &[Function] = &[
         Returns::Inspection,
         Job::LogColumns(Report::ViewWithoutSignature),
     ),
-    Function::new("evm_abi_lookup", TWO_ABIS, Returns::Map, Job::AbiLookup),
+    Function::new("evm_registry", QUESTION, Returns::Map, Job::Registry),
+    Function::new("evm_addresses_at", VALUE_AND_PATH, Returns::Array, Job::AddressesAt),
     Function::new("evm_abi_index", WHOLE_ABI, Returns::Array, Job::AbiIndex),
     Function::new("evm_abi_excerpts", WHOLE_ABI, Returns::Map, Job::AbiExcerpts),
     Function::new(

@@ -8,7 +8,7 @@ use super::block::{Block, Column};
 use super::excerpt::{Excerpts, Indexer};
 use super::lookup::Lookups;
 use super::table::Job;
-use super::{Function, Holds, Returns, VERSION, Wire, inner_calls};
+use super::{Function, Holds, Returns, VERSION, Wire, addresses_at, inner_calls, registry};
 use crate::abi::Kind;
 use crate::decode::Decoder;
 use crate::{inner, typed};
@@ -120,26 +120,31 @@ impl Worker {
                     abi.string(row).len()
                 })
             }
-            (Job::AbiLookup, &[kind, settled, others]) => {
+            (Job::Registry, &[question, kind, registry_rows]) => {
                 let kind = entry_kind(kind, block.rows)?;
-                rows.each(|row, answer| {
-                    let (settled, others) = (settled.string(row), others.string(row));
-                    answer.params.append(lookups.get(kind, settled, others));
+                rows.try_each(|row, answer| {
+                    let (question, text) = (question.string(row), registry_rows.string(row));
+                    registry::answer(question, kind, text, lookups, &mut answer.params)?;
                     answer.end_row();
-                    settled.len() + others.len()
+                    Ok(text.len())
                 })
             }
-            (Job::TypedPlans, &[request, abi]) => {
-                let plans = (0..block.rows)
-                    .map(|row| typed::plans_as_json(request.string(row), abi.string(row)));
-                let plans: Vec<_> =
-                    plans.collect::<Result<_, _>>().context("cannot read the request")?;
-                rows.each(|row, answer| {
-                    plans[row].iter().for_each(|plan| answer.params.values.push(plan.as_bytes()));
-                    answer.end_row();
-                    0
-                })
-            }
+            (Job::AddressesAt, &[value, path]) => rows.each(|row, answer| {
+                let (value, path) = (value.string(row), String::from_utf8_lossy(path.string(row)));
+                for address in addresses_at(value, &path) {
+                    answer.params.values.push(format!("{address:#x}").as_bytes());
+                }
+                answer.end_row();
+                value.len()
+            }),
+            (Job::TypedPlans, &[request, abi]) => rows.try_each(|row, answer| {
+                let plans = typed::plans_as_json(request.string(row), abi.string(row));
+                for plan in plans.context("cannot read the request")? {
+                    answer.params.values.push(plan.as_bytes());
+                }
+                answer.end_row();
+                Ok(abi.string(row).len())
+            }),
             (Job::Version, _) => rows.each(|_, answer| {
                 answer.params.push(b"version", VERSION.as_bytes());
                 answer.params.push(b"wire", wire.name().as_bytes());
@@ -159,14 +164,22 @@ struct Rows<'a, Emit> {
 
 impl<Emit: FnMut(&Values) -> Result<()>> Rows<'_, Emit> {
     /// `append` returns the length of the row's input.
-    fn each(mut self, mut append: impl FnMut(usize, &mut Answer) -> usize) -> Result<()> {
+    fn each(self, mut append: impl FnMut(usize, &mut Answer) -> usize) -> Result<()> {
+        self.try_each(|row, answer| Ok(append(row, answer)))
+    }
+
+    /// An error fails the whole block.
+    fn try_each(
+        mut self,
+        mut append: impl FnMut(usize, &mut Answer) -> Result<usize>,
+    ) -> Result<()> {
         let mut input_len = 0;
         for row in 0..self.count {
             if self.answer.is_full() || input_len >= BATCH_INPUT_BYTES {
                 self.send()?;
                 input_len = 0;
             }
-            input_len += append(row, self.answer);
+            input_len += append(row, self.answer)?;
         }
         self.send()
     }

@@ -1,7 +1,5 @@
 """The executables that only the views and the dbt macros call."""
 
-import json
-
 import pytest
 
 from chain import ALICE, BOB, TRANSFER, topic, word
@@ -11,7 +9,6 @@ HASH = topic("Transfer(address,address,uint256)")
 NFT = "event Transfer(address indexed from, address indexed to, uint256 indexed id)"
 RENAMED = "event Transfer(address indexed src, address indexed dst, uint256 wad)"
 OTHER_FLAGS = "event Transfer(address indexed from, address to, uint256 indexed value)"
-ANONYMOUS = "event Note(uint8 n) anonymous"
 
 
 @pytest.mark.parametrize("form", ["{}", "0x{}", "\\x{}", None])
@@ -34,37 +31,3 @@ def test_only_the_views_are_warned_of_rivals_with_other_flags(ch, rival, warning
     topics, rest = f"'{HASH}', '{word(1)}', '{word(2)}', ''", f"'{word(3)}', '{TRANSFER};{rival}'"
     calls = f"_evm_name_columns({topics}, {rest}).4, evm_inspect_log([{topics}], {rest}).4"
     assert ch.rows(f"SELECT {calls}") == [[warnings, []]]
-
-
-def lookup(ch, kind, settled, others):
-    """Each key in hex, with its excerpt's entries."""
-    call = f"_evm_abi_lookup('{kind}', {literal(settled)}, {literal(others)})"
-    pairs = ch.value(f"SELECT mapApply((key, text) -> (lower(hex(key)), text), {call})")
-    return {key: json.loads(text) for key, text in pairs.items()}
-
-
-def compact(*declarations):
-    return [text.replace(", ", ",") for text in declarations]
-
-
-@pytest.mark.parametrize(
-    ("settled", "others", "flags", "kept"),
-    [
-        ([TRANSFER], [OTHER_FLAGS, RENAMED, NFT], "18", [TRANSFER, NFT]),
-        ([], [TRANSFER, RENAMED], "08", [TRANSFER]),
-        ([NFT], [TRANSFER, OTHER_FLAGS], "18", [NFT, TRANSFER, OTHER_FLAGS]),
-    ],
-)
-def test_rivals_in_a_lookup(ch, settled, others, flags, kept):
-    found = lookup(ch, "event", "\n".join(settled), "\n".join(others))
-    assert found == {"00" * 9: ["fallback()"], HASH[:16] + flags: compact(*kept)}
-
-
-def test_each_excerpt_of_a_lookup_has_the_fallback(ch):
-    found = lookup(ch, "event", TRANSFER, ANONYMOUS)
-    assert list(found.values()) == [[ANONYMOUS], compact(TRANSFER, ANONYMOUS)]
-
-
-def test_lookups_of_functions_and_of_nothing(ch):
-    assert "a9059cbb0000000001" in lookup(ch, "function", "erc20", "")
-    assert lookup(ch, "function", "", "[]") == {"00" * 9: []}
