@@ -1,67 +1,112 @@
-"""The view and the dbt model beside the same dedup and joins without decoding."""
+"""The views and the dbt model, beside plain scans of their table and beside other ways to decode it."""
 
-import re
+import shutil
 from pathlib import Path
 
 from benches.dump import TOPICS, repeat
+from benches.functions import TRANSFER_HASH
 from benches.timing import Case
-from sandbox.clickhouse import ClickHouse, evm_decode, statements
+from sandbox.clickhouse import ClickHouse, evm_decode
 from sandbox.dbt import Project
-from sandbox.tables import create_raw_tables
+from sandbox.server import Server
 
-MODEL = """{{ evm_decode.decode_logs(source_table=source('raw', 'logs'),
-    contract_address_ref=source('raw', 'contracts_registry'), output_json_type=true) }}"""
+ARGUMENTS = """source_table=source('raw', 'logs'), incremental_column=none,
+    contract_address_ref=source('raw', 'contracts_registry'), output_json_type=true"""
+TEXTS = ["address", *TOPICS, "data"]
+READ = f"""block_number, block_timestamp, transaction_hash, transaction_index, log_index,
+    {", ".join(TEXTS)}"""
+REPLACING = "ReplacingMergeTree(insert_version)"
 
-# Needs every input of the decoder, and makes nothing of them.
-INSPECTION = re.compile(r"_?evm_inspect_log\(_evm_topics\(.*?, _evm_abi\)")
-LENGTHS = " + ".join(f"ifNull(length({column}), 0)" for column in [*TOPICS, "data", "_evm_abi"])
-STAND_IN = f"(toString({LENGTHS}), '', CAST(map(), 'Map(String, String)'), emptyArrayString(), '')"
+LOGS_PER_BLOCK, FIRST_TIME, SECONDS_PER_BLOCK = 300, 1_700_000_000, 12
+
+# What an expert writes for the sum of all transfers. It trusts the hex and the data's length.
+HAND_WRITTEN = f"""SELECT sum(reinterpretAsUInt256(reverse(unhex(data)))) FROM logs FINAL
+    WHERE topic0 = '{TRANSFER_HASH}' AND topic2 IS NOT NULL AND topic3 IS NULL"""
 
 
-def without_decoding(sql: str) -> str:
-    changed, count = INSPECTION.subn(STAND_IN, sql)
-    assert count, "the SQL no longer calls the decoder as this benchmark expects"
-    return changed
+def every_column(query: str) -> str:
+    return f"SELECT sum(ignore(*)) FROM ({query})"
 
 
-def compile_model(clickhouse: ClickHouse, folder: Path) -> str:
+def create_logs(clickhouse: ClickHouse, rows: int, engine: str) -> None:
+    """`logs` in cryo-indexer's shape, with every hundredth row written again and not merged."""
+    repeat(clickhouse, "repeated", "SELECT * FROM logs_once", rows)
+    insert = f"""INSERT INTO logs
+        SELECT intDiv(n, {LOGS_PER_BLOCK}) AS block, lower(hex(SHA256(toString(block)))),
+            {FIRST_TIME} + {SECONDS_PER_BLOCK} * block, intDiv(n % {LOGS_PER_BLOCK}, 3),
+            lower(hex(SHA256(toString(intDiv(n, 3))))), n % {LOGS_PER_BLOCK},
+            {", ".join(f"nullIf(lower(hex({column})), '')" for column in TEXTS)}
+        FROM repeated"""
+    clickhouse.run(f"""
+        CREATE OR REPLACE TABLE logs (
+            block_number Nullable(UInt32), block_hash Nullable(String),
+            block_timestamp DateTime64(0, 'UTC'), transaction_index Nullable(UInt32),
+            transaction_hash Nullable(String), log_index Nullable(UInt32),
+            {", ".join(f"{column} Nullable(String)" for column in TEXTS)},
+            insert_version UInt64 MATERIALIZED toUnixTimestamp64Nano(now64(9))
+        ) ENGINE = {engine} PARTITION BY toYYYYMM(block_timestamp)
+        ORDER BY (block_number, transaction_index, log_index) SETTINGS allow_nullable_key = 1;
+        {insert}; OPTIMIZE TABLE logs FINAL; SYSTEM STOP MERGES logs;
+        {insert} WHERE n % 100 = 0; DROP TABLE repeated""")
+
+
+def create_views(clickhouse: ClickHouse, *command: str) -> None:
+    with Server(clickhouse).in_thread() as url:
+        clickhouse.run(evm_decode("sql", *command, "--logs", "logs", "--url", url))
+
+
+def compile_models(clickhouse: ClickHouse, folder: Path, cerebro: Path | None) -> dict[str, str]:
+    """Our model's SQL, and that of dbt-cerebro's macro if there is a checkout of it."""
     project = Project(clickhouse, folder)
-    project.write("models/decoded.sql", MODEL)
+    project.write("models/ours.sql", f"{{{{ evm_decode.decode_logs({ARGUMENTS}) }}}}")
+    if cerebro:
+        project.write("models/theirs.sql", f"{{{{ decode_logs({ARGUMENTS}) }}}}")
+        shutil.copytree(cerebro / "macros", folder / "macros")
     project.write("seeds/event_signatures.csv", "never_loaded\n")
     tables = "[{name: logs}, {name: contracts_registry}]"
     project.write(
         "models/raw.yml", f"sources: [{{name: raw, schema: {project.database}, tables: {tables}}}]"
     )
     project.dbt("deps")
-    return str(project.dbt("compile", "--select", "decoded").nodes["decoded"].node.compiled_code)
+    nodes = project.dbt("compile", "--select", "resource_type:model").nodes
+    return {name: str(result.node.compiled_code) for name, result in nodes.items()}
 
 
-def model_cases(clickhouse: ClickHouse, rows: int, folder: Path) -> list[Case]:
-    create_raw_tables(clickhouse)
-    repeat(clickhouse, "repeated", "SELECT * FROM logs_once", rows)
-    columns = ["address", *TOPICS, "data"]
-    clickhouse.run(f"""
-        INSERT INTO logs (block_number, block_timestamp, transaction_index, transaction_hash,
-            log_index, {", ".join(columns)})
-        SELECT intDiv(n, 300) AS block, 1700000000 + 12 * block, intDiv(n % 300, 3),
-            lower(hex(SHA256(toString(intDiv(n, 3))))), n % 300,
-            {", ".join(f"nullIf(lower(hex({column})), '')" for column in columns)}
-        FROM repeated;
-        DROP TABLE repeated; OPTIMIZE TABLE logs FINAL""")
-    views = evm_decode("sql", "views", "--logs", "logs")
-    clickhouse.run(views)
-    view = next(text for text in statements(views) if "`decoded_logs` AS" in text)
-    clickhouse.run(without_decoding(view).replace("`decoded_logs`", "joined_logs"))
-    read = "SELECT sum(notEmpty(decoded_params) + ignore(*)) FROM"
-    count = "SELECT countIf(event_name != '') FROM"
-    joins = Case("view without decoding", f"{read} joined_logs", rows)
-    query = f"{read} decoded_logs"
-    cases = [joins, Case("decoded_logs", query, rows, joins, "inspect", f"{count} decoded_logs")]
+def narrow_cases(rows: int) -> list[Case]:
+    """Queries that want a few rows, each against a plain scan of the whole table."""
+    block = rows // LOGS_PER_BLOCK // 2
+    time = FIRST_TIME + SECONDS_PER_BLOCK * block
+    scan = Case("plain scan", every_column(f"SELECT {READ} FROM logs"), rows)
+    endings = {
+        "one block": f"WHERE block_number = {block}",
+        "five minutes": f"WHERE block_timestamp BETWEEN {time} AND {time + 300}",
+        "LIMIT 10": "LIMIT 10",
+    }
+    queries = {name: f"SELECT * FROM decoded_logs {ending}" for name, ending in endings.items()}
+    return [scan, *(Case(name, every_column(query), rows, scan) for name, query in queries.items())]
 
-    model = compile_model(clickhouse, folder / "dbt")
-    build = "CREATE OR REPLACE TABLE built ENGINE = MergeTree ORDER BY tuple() AS SELECT * FROM"
-    for name, prefix in [("query", read), ("table", build)]:
-        bare = Case(f"{name} without decoding", f"{prefix} ({without_decoding(model)})", rows)
-        title, query = f"decode_logs model, as a {name}", f"{prefix} ({model})"
-        cases += [bare, Case(title, query, rows, bare, "inspect", f"{count} ({model})")]
-    return cases
+
+def whole(name: str, query: str, rows: int, against: Case | None) -> Case:
+    count = f"SELECT countIf(event_name != '') FROM ({query})"
+    return Case(name, every_column(query), rows, against, "name_columns", count)
+
+
+def model_cases(
+    clickhouse: ClickHouse, rows: int, folder: Path, cerebro: Path | None = None
+) -> list[Case]:
+    create_logs(clickhouse, rows, REPLACING)
+    create_views(clickhouse, "views")
+    create_views(clickhouse, "events", "token", "erc20")
+    models = compile_models(clickhouse, folder / "dbt", cerebro)
+    final = Case("FINAL scan", every_column(f"SELECT {READ} FROM logs FINAL"), rows)
+    ours = whole("decode_logs model", models["ours"], rows, final)
+    by_hand = Case("sum of transfers, by hand", HAND_WRITTEN, rows)
+    return [
+        final,
+        whole("decoded_logs", "SELECT * FROM decoded_logs", rows, final),
+        ours,
+        *([whole("dbt-cerebro's model", models["theirs"], rows, ours)] if cerebro else []),
+        *narrow_cases(rows),
+        by_hand,
+        Case("over a typed view", "SELECT sum(value) FROM token__transfer", rows, by_hand),
+    ]

@@ -48,7 +48,7 @@ def insert_file(clickhouse: ClickHouse, table: str, path: Path, file_format: str
 
 
 def load_seeds(clickhouse: ClickHouse, folder: Path) -> None:
-    for table in ("event_signatures", "function_signatures"):
+    for table in ("event_signatures", "function_signatures", "error_signatures"):
         insert_file(clickhouse, table, folder / f"{table}.csv", "CSVWithNames")
 
 

@@ -1,17 +1,5 @@
-{# The columns are those of the seed files. A row that is loaded again replaces itself. On a
-   cluster every node is a replica, as every shard needs the whole registry. #}
-{% macro table(name, key) %}
-CREATE TABLE IF NOT EXISTS {{ name }}{{ on_cluster }}
-(
-{{ caller() -}}
-)
-{% if on_cluster %}
-ENGINE = ReplicatedReplacingMergeTree('/clickhouse/evm_decode/{database}/{{ name }}', '{shard}-{replica}')
-{% else %}
-ENGINE = ReplacingMergeTree
-{% endif %}
-ORDER BY ({{ key }});
-{% endmacro %}
+{# The columns are those of the seed files. A row that is loaded again replaces itself. #}
+{% from "fronts.sql" import table %}
 {% call table("contracts_abi", "contract_address, implementation_address") %}
     contract_address String,
     implementation_address String,
@@ -63,3 +51,5 @@ ORDER BY ({{ key }});
     protocol String,
     start_blocktime String
 {% endcall %}
+
+{% include "later_tables.sql" %}

@@ -1,6 +1,7 @@
 """Makes raw rows. They are encoded by eth_abi, which shares no code with the decoder."""
 
 import json
+import re
 import tempfile
 from datetime import UTC, datetime
 from pathlib import Path
@@ -9,7 +10,7 @@ import eth_abi
 from eth_abi.grammar import parse
 from eth_hash.auto import keccak
 
-from sandbox.clickhouse import evm_decode
+from sandbox.clickhouse import evm_decode, statements
 from sandbox.tables import insert_file, load_seeds
 
 TRANSFER = "event Transfer(address indexed from, address indexed to, uint256 value)"
@@ -143,3 +144,38 @@ def create_reorg_tables(ch):
             (chain_id UInt64, block_number UInt64, block_hash String, insert_version UInt64)
             ENGINE = MergeTree ORDER BY block_number;
         CREATE TABLE checkpoints (chain_id UInt64, block_number UInt64) ENGINE = Log""")
+
+
+TABLE_CASES = [
+    json.loads(line)
+    for line in (Path(__file__).parent / "cases" / "table_cases.jsonl").read_text().splitlines()
+]
+
+
+def set_up_case(ch, case):
+    """Takes the steps of a table case that make its tables, and returns its command."""
+    ch.run(evm_decode("sql", "registry"))
+    for step in case["steps"]:
+        if "sql" in step:
+            ch.run(step["sql"])
+        elif "abi" in step:
+            add_abis(ch, {step["address"]: step["abi"]})
+    return case["steps"][-1]["run"]
+
+
+def column(ch, query):
+    return [row[0] for row in ch.rows(query)]
+
+
+def register(ch, *rows):
+    insert(ch, "contracts_registry", *({"address": a, "abi_source_address": s} for a, s in rows))
+
+
+def create(ch, *arguments, only=""):
+    """Runs a `sql` command. Views take time to create, so `only` may give a pattern for their names."""
+    script = evm_decode("sql", *arguments)
+    for statement in statements(script):
+        name = re.match(r"\s*CREATE OR REPLACE VIEW `(.*?)`", statement)
+        if not (name and only) or re.fullmatch(only, name.group(1)):
+            ch.run(statement)
+    return script

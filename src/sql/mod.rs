@@ -1,96 +1,140 @@
-//! The SQL that the program prints, from the templates in `sql/`.
+//! The SQL that the program prints or runs, from the templates in `sql/`.
 
-mod column_type;
-mod events;
-mod quote;
+mod render;
+mod table;
 
-use anyhow::Result;
-use minijinja::{Environment, UndefinedBehavior, Value, context};
+use std::collections::BTreeMap;
+
+use alloy_primitives::{Address, B256};
+use anyhow::{Result, ensure};
+use minijinja::{Value, context};
 use serde::Serialize;
 
-pub use events::{EventView, event_views, schema_json};
-pub use quote::Table;
+pub use table::Table;
 
-use crate::registry::{Address, STANDARDS};
+use crate::abi::Abi;
+use crate::abi::standards::STANDARDS;
+use crate::clickhouse::Client;
+use crate::quote::literal;
+use crate::registry::Notify;
+use crate::typed::{self, Request};
+use render::render;
 
-const TEMPLATES: [(&str, &str); 5] = [
-    ("rules.sql", include_str!("../../sql/rules.sql")),
-    ("registry.sql", include_str!("../../sql/registry.sql")),
-    ("sources.sql", include_str!("../../sql/sources.sql")),
-    ("views.sql", include_str!("../../sql/views.sql")),
-    ("events.sql", include_str!("../../sql/events.sql")),
-];
-
-/// Which rows views read.
-#[derive(clap::Args, Serialize)]
-pub struct Source {
-    /// The table of raw logs, as TABLE or DATABASE.TABLE
-    #[arg(long, value_name = "TABLE")]
-    logs: Table,
-    /// Keep this chain's rows, where a table has a chain_id column
-    #[arg(long, value_name = "ID", help_heading = "Reorgs")]
-    chain: Option<u64>,
-    /// Show only rows of the blocks in this table of chain_id, block_number and block_hash
-    #[arg(long, value_name = "TABLE", requires_all = ["chain", "checkpoints"], help_heading = "Reorgs")]
-    canonical_blocks: Option<Table>,
-    /// Show only rows up to the block in this table of chain_id and block_number
-    #[arg(long, value_name = "TABLE", requires = "canonical_blocks", help_heading = "Reorgs")]
-    checkpoints: Option<Table>,
+/// Where the statements will run.
+#[derive(Clone, Copy, Default)]
+pub struct Target<'a> {
+    pub cluster: Option<&'a str>,
+    /// The database replicates its tables itself. With a client this is looked up.
+    pub is_replicated: bool,
+    /// With one, the tables are looked at, and the SQL is made for them.
+    pub client: Option<&'a Client>,
 }
 
-#[derive(clap::Args, Serialize)]
+/// Which rows views read, and which columns they add.
+#[derive(Clone, Default, Serialize)]
+pub struct Sources {
+    pub logs: Option<Table>,
+    pub transactions: Option<Table>,
+    pub traces: Option<Table>,
+    /// The tables' own names for our columns.
+    pub columns: BTreeMap<String, String>,
+    /// Addresses are raw bytes or lower-case hex, so that an index on them can be used.
+    pub lower_case: bool,
+    pub chain: Option<u64>,
+    pub canonical_blocks: Option<Table>,
+    pub checkpoints: Option<Table>,
+    pub include_failed: bool,
+    pub factories_from_block: u64,
+    pub extra_columns: Vec<String>,
+}
+
+#[derive(Clone, Default, Serialize)]
 pub struct Views {
-    #[command(flatten)]
     #[serde(flatten)]
-    source: Source,
-    /// The table of raw transactions, for decoded_calls
-    #[arg(long, value_name = "TABLE", help_heading = None)]
-    transactions: Option<Table>,
-    /// The table of raw traces, for decoded_traces
-    #[arg(long, value_name = "TABLE", help_heading = None)]
-    traces: Option<Table>,
-    /// Look for factories' children only from this block on
-    #[arg(long, value_name = "NUMBER", default_value_t = 0, help_heading = None)]
-    factories_from_block: u64,
+    pub sources: Sources,
+    /// Shows addresses and hashes as `0x` and lower-case hex.
+    pub hex_text: bool,
+    pub all_contracts: bool,
+    pub public_signatures: bool,
+}
+
+pub struct TypedViews {
+    pub sources: Sources,
+    pub alias: String,
+    pub abi: Abi,
+    pub addresses: Vec<Address>,
+    pub contract_types: Vec<String>,
+    pub decimal_columns: bool,
+    /// Leaves out what would need our functions.
+    pub standalone: bool,
 }
 
 pub fn functions(cluster: Option<&str>) -> Result<String> {
-    let rules = render("rules.sql", cluster, context! { standards => STANDARDS })?;
-    Ok(crate::udf::sql_functions(&on_cluster(cluster)) + "\n" + &rules)
+    let target = Target { cluster, ..Target::default() };
+    let released = target.render("released.sql", context! { standards => STANDARDS }, &mut drop)?;
+    Ok(crate::udf::sql_functions(&target.on_cluster()) + "\n" + &released)
 }
 
-pub fn registry(cluster: Option<&str>) -> Result<String> {
-    render("registry.sql", cluster, context! {})
+pub fn registry(target: Target) -> Result<String> {
+    target.render("registry.sql", context! {}, &mut drop)
 }
 
-pub fn views(views: &Views, cluster: Option<&str>) -> Result<String> {
-    render("views.sql", cluster, Value::from_serialize(views))
+pub fn views(views: &Views, target: Target, notify: Notify) -> Result<String> {
+    target.render("views.sql", context! { options => views }, notify)
 }
 
-pub fn events(
-    event_views: &[EventView],
-    source: &Source,
+/// The statements, and a description of the views as JSON.
+pub fn typed_views(views: TypedViews, target: Target, notify: Notify) -> Result<(String, String)> {
+    let TypedViews { sources, alias, abi, addresses, contract_types, decimal_columns, standalone } =
+        views;
+    let plans =
+        Value::from_function(move |kind: String, suffix: String, other_columns: Vec<String>| {
+            let request = Request {
+                kind,
+                prefix: format!("{alias}__"),
+                suffix,
+                other_columns,
+                decimal_columns,
+            };
+            Value::from_serialize(typed::plans(&abi, &request))
+        });
+    let addresses: Vec<_> = addresses.iter().map(|address| format!("{address:x}")).collect();
+    let values = context! { options => sources, plans, addresses, contract_types, standalone };
+    let script = target.render("typed.sql", values.clone(), notify)?;
+    ensure!(
+        script.contains(" VIEW "),
+        "the ABI has nothing that these tables hold: logs need events, and calls functions"
+    );
+    let schema: serde_json::Value =
+        serde_json::from_str(&target.render("typed_schema.json", values, &mut drop)?)?;
+    Ok((script, format!("{schema:#}\n")))
+}
+
+/// A query of the current logs of these contracts that have this first topic: `chain_id`,
+/// `block_number`, `log_index`, and as `0x` hex `address`, `topics` and `data`.
+pub fn logs_with_topic(
+    client: &Client,
+    table: &Table,
     addresses: &[Address],
-    cluster: Option<&str>,
+    topic: B256,
 ) -> Result<String> {
-    let addresses: Vec<_> = addresses.iter().map(Address::digits).collect();
-    let (rival_key, source) = (events::RIVAL_KEY, Value::from_serialize(source));
-    render("events.sql", cluster, context! { event_views, addresses, rival_key, ..source })
+    let sources = Sources { logs: Some(table.clone()), ..Sources::default() };
+    let addresses: Vec<_> = addresses.iter().map(|address| format!("{address:x}")).collect();
+    let values = context! { options => sources, addresses, topic => format!("{topic:x}") };
+    Target { client: Some(client), ..Target::default() }.render(
+        "logs_with_topic.sql",
+        values,
+        &mut drop,
+    )
 }
 
-fn on_cluster(cluster: Option<&str>) -> String {
-    cluster.map(|name| format!(" ON CLUSTER {}", quote::literal(name))).unwrap_or_default()
-}
-
-fn render(template: &str, cluster: Option<&str>, values: Value) -> Result<String> {
-    let mut templates = Environment::new();
-    templates.set_trim_blocks(true);
-    templates.set_undefined_behavior(UndefinedBehavior::SemiStrict);
-    templates.add_filter("literal", quote::literal);
-    templates.add_filter("identifier", quote::identifier);
-    templates.add_global("on_cluster", on_cluster(cluster));
-    for (name, source) in TEMPLATES {
-        templates.add_template(name, source)?;
+impl Target<'_> {
+    fn on_cluster(&self) -> String {
+        self.cluster.map(|name| format!(" ON CLUSTER {}", literal(name))).unwrap_or_default()
     }
-    Ok(templates.get_template(template)?.render(values)?.trim().to_owned() + "\n")
+
+    fn render(&self, template: &str, values: Value, notify: Notify) -> Result<String> {
+        let target = context! { cluster => self.on_cluster(), is_replicated => self.is_replicated };
+        render(template, context! { target, ..values }, self.client, notify)
+    }
 }

@@ -34,7 +34,7 @@ def project(warehouse, tmp_path):
     source = {
         "name": "execution",
         "schema": project.database,
-        "tables": [{"name": n} for n in TABLES],
+        "tables": [{"name": n, "config": {"event_time": "block_timestamp"}} for n in TABLES],
     }
     project.write("models/sources.yml", json.dumps({"sources": [source]}))
     for seed in SEEDS:

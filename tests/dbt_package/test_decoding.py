@@ -326,14 +326,14 @@ def test_factory_children(db, project):
     assert "-- depends_on: {{ ref('made') }}" in project.dbt("run", "--select", "children").output
 
 
-def test_an_address_filter_uses_the_tables_order(db, project):
+def test_declared_lower_case_uses_the_tables_order(db, project):
     other = "lower(hex(substring(SHA256(toString(number)), 1, 20)))"
     db.run(f"""CREATE TABLE raw_logs ENGINE = MergeTree ORDER BY address
         SETTINGS allow_nullable_key = 1 AS
         SELECT l.* REPLACE (if(number = 0, address, {other}) AS address)
         FROM (SELECT * FROM logs WHERE version = 1 AND block_number = 101) AS l,
             numbers(200000) AS n""")
-    project.add(m=logs(REGISTRY, source="source('execution', 'raw_logs')"))
+    project.add(m=logs(REGISTRY, "lower_case=true", source="source('execution', 'raw_logs')"))
     query = project.dbt("run").nodes["m"].node.compiled_code
     assert values(db, "m") == [1]
     assert reads_at_most(db, query, 50000)
@@ -351,7 +351,7 @@ def test_fast_arrow_settings_reach_the_udf_and_nothing_else(db, project, tmp_pat
     config = (db.udfs / "evm_decode_function.xml").read_text().replace("<name>_evm", "<name>tapped")
     (db.udfs / "tap_function.xml").write_text(config.replace(">evm-decode ", ">tap.sh "))
     db.run("SYSTEM RELOAD FUNCTIONS")
-    tapped, count = re.subn(r"\b_?evm_inspect_log\(", "tapped_inspect_log(", query)
+    tapped, count = re.subn(r"\b_evm_name_columns\(", "tapped_name_columns(", query)
     assert count == 1 and len(db.rows(tapped)) == 3
     db.run("SYSTEM RELOAD FUNCTIONS")
     # Compression would leave nothing of a run of zeros.

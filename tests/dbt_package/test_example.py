@@ -99,3 +99,9 @@ def test_on_the_gnosis_seeds(ch, example, corpus):
         example.dbt(command)
     assert ch.rows("SELECT pool, swaps, volume FROM monthly_volume") == [[pool[2:], 1, 7]]
     assert ch.value("SELECT count() FROM events") == 2
+
+
+def test_compiles_on_a_fresh_target(ch, example):
+    for command in (["deps"], ["compile"], ["docs", "generate"]):
+        example.dbt(*command)
+    assert (example.folder / "target" / "catalog.json").exists()

@@ -5,7 +5,18 @@ import json
 import pytest
 from models import LOGS, REGISTRY, TRACES, calls, incremental, logs, values
 
-from chain import PAY, TRANSFER, add_abis, address, insert, payment, trace, transaction, transfer
+from chain import (
+    PAY,
+    TRANSFER,
+    add_abis,
+    address,
+    insert,
+    payment,
+    trace,
+    transaction,
+    transfer,
+    word,
+)
 
 TOKEN, LATE = map(address, range(2))
 ONE = f"contract_address='{TOKEN}'"
@@ -228,20 +239,64 @@ def test_an_indexer_that_starts_to_write_upper_case(db, project):
     assert_all_hold(db, [101, 201, 301, 401], ["appended", "rebuilt"])
 
 
-def test_upper_case_past_the_sample_is_found_and_repaired(db, project):
-    # TinyLog is read in the order written, so the sample ends before the last row.
-    db.run("CREATE TABLE raw_logs ENGINE = TinyLog AS SELECT * FROM logs WHERE block_number = 101")
-    others = f"'{LATE[2:]}' AS address, '' AS data"
-    db.run(f"INSERT INTO raw_logs SELECT l.* REPLACE ({others}) FROM numbers(1e6) n, raw_logs l")
-    insert(db, "logs", transfer(102, 0, TOKEN, 102) | {"address": TOKEN[2:].upper()})
-    db.run("INSERT INTO raw_logs SELECT * FROM logs WHERE block_number IN (102, 201)")
+def test_no_letter_case_is_guessed(db, project):
     source = "source('execution', 'raw_logs')"
-    project.add(m=incremental(logs(ONE, source=source)))
-    counts = {"source_table": source, "contract_address": TOKEN}
+    db.run("CREATE TABLE raw_logs ENGINE = TinyLog AS SELECT * FROM logs")
+    declared = logs(ONE, "lower_case=true", source=source)
+    project.add(viewed="{{ config(materialized='view') }}" + logs(ONE, source=source), m=declared)
+    counts = {"source_table": source, "contract_address": TOKEN, "lower_case": True}
     project.add_tests(m=[{"evm_decode.raw_and_decoded_counts_agree": {"arguments": counts}}])
     project.dbt("run")
-    assert values(db, "m") == [101, 201]
+    insert(db, "logs", transfer(102, 0, TOKEN, 102) | {"address": TOKEN[2:].upper()})
+    db.run("INSERT INTO raw_logs SELECT * FROM logs WHERE block_number = 102")
+    assert values(db, "viewed") == [101, 102, 201, 301]
+    # A declaration that is false loses the row, and the shipped test says so.
     assert [str(node.status) for node in project.attempt("test").nodes.values()] == ["fail"]
-    assert backfill(project).success
-    assert values(db, "m") == [101, 102, 201]
+
+
+def test_each_chain_has_its_own_watermark(db, project):
+    db.run("ALTER TABLE logs ADD COLUMN chain_id UInt64 DEFAULT 1")
+    chained = logs(ONE, "extra_columns='chain_id'")
+    models = {
+        "told": incremental(chained),
+        "untold": incremental(logs(ONE)),
+        "overwritten": incremental(chained, "insert_overwrite"),
+    }
+    project.add(**models, one=incremental(logs(ONE, "chain_id=5")))
+    counts = {"source_table": LOGS, "contract_address": TOKEN}
+    project.add_tests(told=[{"evm_decode.raw_and_decoded_counts_agree": {"arguments": counts}}])
+
+    def arrive_on(chain, block):
+        row = transfer(block, 0, TOKEN, 1000 * chain + block, chain_id=chain)
+        insert(db, "logs", row | {"transaction_hash": word(1000 * chain + block)})
+
+    arrive_on(5, 101)
+    project.dbt("run")
+    arrive_on(5, 201)
+    arrive_on(7, 102)
     project.dbt("test")
+    assert "holds several chains" in project.dbt("run").output
+    assert_all_hold(db, [101, 201, 301, 5101, 5201, 7102], models)
+    assert values(db, "one") == [5101, 5201]
+
+
+def test_batches_and_samples_see_the_version(db, project):
+    insert(db, "logs", *(transfer(101, 0, TOKEN, v, version=v) for v in (3, 9, 2, 8)))
+    options = "event_time='block_timestamp', begin='2025-01-01', batch_size='month'"
+    key = "unique_key='(block_number, log_index)'"
+    project.add(batched=incremental(logs(ONE), "microbatch", f"{options}, {key}"), m=logs(ONE))
+    project.dbt(
+        "run", "-s", "batched", "--event-time-start", "2025-01-01", "--event-time-end", "2025-02-15"
+    )
+    project.dbt("run", "-s", "m", "--sample", '{"start": "2025-01-01", "end": "2025-02-15"}')
+    assert_all_hold(db, [9, 201], ["batched", "m"])
+
+
+def test_a_backfill_inserts_by_name(db, project):
+    columns = "block_number, block_timestamp, {}, transaction_hash, decoded_params"
+    select = f"SELECT {columns} FROM (SELECT *, 7 AS mine FROM ({logs(ONE).replace('{', '{{').replace('}', '}}')}))"
+    project.add(m=incremental(select.format("log_index, mine")))
+    project.dbt("run", "--empty")
+    project.add(m=incremental(select.format("mine, log_index")))
+    assert backfill(project).success
+    assert db.rows("SELECT log_index, mine, count() FROM m GROUP BY ALL") == [[0, 7, 3]]

@@ -3,7 +3,7 @@
 import pytest
 from models import REGISTRY, calls, incremental, logs
 
-from chain import TRANSFER, add_abis, address
+from chain import TRANSFER, add_abis, address, insert
 from sandbox.clickhouse import evm_decode
 
 ONE = f"contract_address='{address(0)}'"
@@ -17,6 +17,8 @@ ONE = f"contract_address='{address(0)}'"
         (logs(ONE, "contract_adress=1"), {}, "unknown argument contract_adress"),
         (logs(ONE, "start_blocktime='01/02/2025'"), {}, "must be a date such as"),
         (logs(ONE, "contract_type_filter='Pool'"), {}, "pass contract_address_ref too"),
+        (logs(REGISTRY, "contract_type_filter='Pol'"), {}, "the types are: Pool"),
+        (logs(ONE, "columns={'data': 'body'}"), {}, "has no column body"),
         (logs(ONE, "event_name_filter=['Tranfser']"), {}, "but the events are: Transfer"),
         (logs(ONE, "abi='Transfer'"), {}, "bad_abi: the ABI cannot be read"),
         (logs("all_addresses=true"), {}, "pass abi or abi_source_address"),
@@ -28,6 +30,7 @@ ONE = f"contract_address='{address(0)}'"
 )
 def test_wrong_arguments(warehouse, project, model, variables, message):
     add_abis(warehouse, {address(0): TRANSFER})
+    insert(warehouse, "contracts_registry", {"address": address(0), "contract_type": "Pool"})
     project.add(m=model)
     run = project.attempt("run", **variables)
     assert not run.success

@@ -10,12 +10,14 @@ from chain import (
     add_abis,
     address,
     code,
+    column,
     create_reorg_tables,
     insert,
     log,
     payment,
     reads_at_most,
     recoded,
+    register,
     topic,
     trace,
     transaction,
@@ -33,14 +35,6 @@ def create_views(ch, *options, suffix=""):
         text for name in ("logs", "transactions", "traces") for text in (f"--{name}", name + suffix)
     ]
     ch.run(evm_decode("sql", "views", *tables, *options))
-
-
-def column(ch, query):
-    return [row[0] for row in ch.rows(query)]
-
-
-def register(ch, *rows):
-    insert(ch, "contracts_registry", *({"address": a, "abi_source_address": s} for a, s in rows))
 
 
 @pytest.fixture
@@ -342,13 +336,16 @@ def test_twins_read_only_their_range(db, view):
             FROM {table} AS t, numbers(100000) AS n""")
     count = "sum(decoded_rows)" if view == "decode_coverage" else "count()"
     tables = 3 if view == "decode_coverage" else 1
-    assert not reads_at_most(db, f"SELECT {count} FROM {view}", 90000)
+    assert not reads_at_most(db, f"SELECT {count} FROM {view}", 99000)
+    # A light query reads the range first, for blocks that were written again. Traces are read
+    # that way twice, the second time for those that failed.
+    most = 12000 * {"decoded_traces": 4, "decode_coverage": 8}.get(view, 2)
     for twin, rows in [
         ("_by_block(from_block = 50000, to_block = 50009)", 10),
         ("_by_time(from_time = '2026-03-01', to_time = '2026-03-02')", 288),
     ]:
         assert db.value(f"SELECT {count} FROM {view}{twin}") == rows * tables
-        assert reads_at_most(db, f"SELECT {count} FROM {view}{twin}", 12000 * tables)
+        assert reads_at_most(db, f"SELECT {count} FROM {view}{twin}", most)
 
 
 def test_views_serve_a_read_only_user(db):

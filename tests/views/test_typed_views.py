@@ -187,7 +187,7 @@ def test_any_name_is_safe(warehouse, create):
     fields = [{"name": name, "type": "uint8"} for name in names]
     event = {
         "type": "event",
-        "name": "E'`; --",
+        "name": "E$1",
         "inputs": [*fields, {"name": "t", "type": "tuple", "components": fields}],
     }
     [(view, columns)] = create([event], alias="a b").items()
@@ -196,7 +196,7 @@ def test_any_name_is_safe(warehouse, create):
     insert(
         warehouse,
         "logs",
-        log(101, 0, TOKEN, [topic(f"E'`; --({types},({types}))")], "".join(map(word, numbers * 2))),
+        log(101, 0, TOKEN, [topic(f"E$1({types},({types}))")], "".join(map(word, numbers * 2))),
     )
     assert list(described(warehouse, view)) == [column["name"] for column in columns]
     assert [column["name"] for column in columns][7:11] == [

@@ -4,80 +4,129 @@
     {% do evm_decode._refuse_unknown('backfill', kwargs) %}
     {% set node = evm_decode._model_node('backfill', model_name) %}
     {% set table = adapter.get_relation(database=node.database, schema=node.schema, identifier=node.alias) %}
-    {% if node.config.materialized != 'incremental' %}
+    {% if node.config.materialized not in ['incremental', 'distributed_incremental'] %}
         {% do evm_decode._fail('backfill', model_name ~ ' is not incremental; a plain dbt run rebuilds it') %}
     {% elif table is none %}
         {% do evm_decode._fail('backfill', model_name ~ ' has no table yet; create it with: dbt run --empty --select ' ~ model_name) %}
     {% endif %}
     {% set months = evm_decode._months('backfill', start_month, end_month or run_started_at.strftime('%Y-%m-01')) %}
-    {% set step = {'contracts': evm_decode._addresses('backfill', 'contract_address', contract_address)} %}
-    {% if step.contracts %}
-        {# Rows past the watermark would move it, and the other contracts' rows up to there would be skipped. #}
-        {% do step.update({'last_block': evm_decode._watermark(table, 'block_timestamp').get('block', -1)}) %}
-    {% endif %}
+    {% set contracts = evm_decode._addresses('backfill', 'contract_address', contract_address) %}
+    {% set stored = evm_decode._stored('backfill', table, 'block_timestamp', true) %}
+    {% set model_sql = evm_decode._model_with_slots(node) %}
+    {% set key = evm_decode._row_key(stored, model_sql.kind) %}
+    {% set of_contracts = evm_decode._only_these_contracts(stored, contracts) %}
 
-    {# The model is rendered as dbt run would render it, with the month in its vars. #}
-    {% do context.update({'this': table, 'model': node, 'evm_backfill': step, 'evm_project_var': var, 'var': evm_decode._backfill_var}) %}
-    {% set count = 'SELECT count() FROM ' ~ table %}
     {% for month in months[:-1] %}
-        {% do step.update({'start_month': month, 'end_month': month, 'to_redo': none}) %}
-        {% set select = render(node.raw_code) %}
-        {% if not step.key %}
-            {% do evm_decode._fail('backfill', model_name ~ ' calls neither decode_logs nor decode_calls') %}
-        {% endif %}
-        {% set blank = evm_decode._remove_blank_rows(table, node, step, month, months[loop.index]) %}
-        {% set before = run_query(count)[0][0] %}
-        {% do run_query('INSERT INTO ' ~ table ~ ' SELECT * FROM (\n' ~ select ~ '\n)') %}
-        {% set written = run_query(count)[0][0] - before %}
-        {% do log(model_name ~ ' ' ~ month[:7] ~ ': wrote ' ~ written ~ ' rows, of which ' ~ blank ~ ' replace undecoded ones', info=true) %}
+        {% set label = model_name ~ ' ' ~ month[:7] %}
+        {% set in_source = evm_decode._all([evm_decode._between('_evm_block_timestamp', month, months[loop.index]), of_contracts.in_source]) %}
+        {% set in_table = evm_decode._between(stored.time, month, months[loop.index]) %}
+        {% set rows = '(\n' ~ model_sql.text | replace(evm_decode._backfill_slot(model_sql.kind), in_source) ~ '\n)' %}
+        {% set removed = evm_decode._remove_blank_rows(label, stored, key, rows, in_table, of_contracts.in_table) %}
+        {% set written = evm_decode._insert_by_name(table, rows, evm_decode._not_stored(stored, key, in_table)) %}
+        {% do log(label ~ ': wrote ' ~ written ~ ' rows, of which ' ~ removed ~ ' replace undecoded ones', info=true) %}
     {% endfor %}
 {% endmacro %}
 
 
-{% macro _backfill_var(name, default=none) %}
-    {{ return(context.evm_backfill[name] if name in ['start_month', 'end_month'] else context.evm_project_var(name, default)) }}
+{# What the decoding macros leave in their SQL for the backfill to fill in. #}
+{% macro _backfill_slot(kind) -%}
+    1 /* the window of {{ kind }} */
+{%- endmacro %}
+
+
+{# The model's SQL, and the kind of rows that it decodes. An operation has no model of its own, so
+   the text is given the names that a run would give it. #}
+{% macro _model_with_slots(node) %}
+    {% set names = '{% set model = graph.nodes[' ~ tojson(node.unique_id) ~ '] %}'
+        ~ '{% set this = api.Relation.create(schema=model.schema, identifier=model.alias) %}' %}
+    {% set text = render(names ~ modules.re.sub('is_incremental\\(\\s*\\)', 'true', node.raw_code)) %}
+    {% for kind in ['logs', 'transactions', 'traces'] if evm_decode._backfill_slot(kind) in text %}
+        {{ return({'text': text, 'kind': kind}) }}
+    {% endfor %}
+    {% do evm_decode._fail('backfill', node.name ~ ' calls neither decode_logs nor decode_calls') %}
 {% endmacro %}
 
 
-{# Rows that did not decode are removed, so that they count as missing and are decoded anew.
-   That is done only if the model then returns every one of them. #}
-{% macro _remove_blank_rows(table, node, step, month, next_month) %}
-    {% set columns = evm_decode._column_names(table) %}
-    {% set name = ['event_name', 'function_name'] | select('in', columns) | first %}
-    {% set label = node.name ~ ' ' ~ month[:7] %}
-    {% if not name %}
+{# Rows past the table's highest block would move its watermark, and the other contracts' rows up to
+   there would be skipped. #}
+{% macro _only_these_contracts(stored, contracts) %}
+    {% if not contracts %}
+        {{ return({'in_source': none, 'in_table': none}) }}
+    {% endif %}
+    {% set has_chain = 'chain_id' in stored.columns %}
+    {% set stored_so_far = [] %}
+    {% for chain, block in evm_decode._ask('SELECT toString(' ~ ('ifNull(chain_id, 0)' if has_chain else '0')
+        ~ ') AS chain, toString(max(block_number)) FROM ' ~ stored.table ~ ' GROUP BY chain HAVING max(block_number IS NOT NULL)') %}
+        {% do stored_so_far.append('_evm_block_number <= ' ~ block ~ (' AND ifNull(_evm_chain_id, 0) IN (0, ' ~ chain ~ ')' if has_chain else '')) %}
+    {% endfor %}
+    {% set is_among = 'has([' ~ evm_decode._literals(contracts) ~ '], lower(hex(%s)))' %}
+    {{ return({
+        'in_source': is_among | format(evm_decode._bytes('_evm_address', 20)) ~ ' AND (' ~ (stored_so_far | join(' OR ') or '0') ~ ')',
+        'in_table': is_among | format(evm_decode._bytes('contract_address', 20)) if 'contract_address' in stored.columns,
+    }) }}
+{% endmacro %}
+
+
+{# Rows that did not decode are removed, so that they count as missing and are decoded anew. That is
+   done only if the model would bring back every one of them. Returns their count. #}
+{% macro _remove_blank_rows(label, stored, key, rows, in_table, of_contracts) %}
+    {% set name = ['event_name', 'function_name'] | select('in', stored.columns) | first %}
+    {% if not name or not key %}
         {% do log(label ~ ': without event_name or function_name, undecoded rows cannot be found and are kept', info=true) %}
         {{ return(0) }}
     {% endif %}
-    {% set blank %}(
-        ifNull({{ name }}, '') = '' AND {{ evm_decode._between(step.stored_time, month, next_month) }}
-        {% if step.contracts and 'contract_address' in columns %}
-        AND has([{{ evm_decode._literals(step.contracts) }}], lower(hex(_evm_address(contract_address))))
-        {% endif %}
-    ){% endset %}
-    {% set count = run_query('SELECT count() FROM ' ~ table ~ ' WHERE ' ~ blank)[0][0] %}
+    {% set is_blank = '(' ~ evm_decode._all(['ifNull(' ~ name ~ ", '') = ''", in_table, of_contracts]) ~ ')' %}
+    {% set count = evm_decode._count(stored.table ~ ' WHERE ' ~ is_blank) %}
     {% if count == 0 %}
         {{ return(0) }}
     {% endif %}
-    {% do step.update({'to_redo': blank}) %}
     {% set shortfall %}
         SELECT sum(greatest(balance, 0)) FROM (
             SELECT sum(change) AS balance FROM (
-                SELECT {{ step.key }} AS key, 1 AS change FROM {{ table }} WHERE {{ blank }}
+                SELECT {{ key }} AS key, 1 AS change FROM {{ stored.table }} WHERE {{ is_blank }}
                 UNION ALL
-                SELECT {{ step.key }}, -1 FROM (
-                    {{ render(node.raw_code) }}
-                )
+                SELECT {{ key }}, -1 FROM {{ rows }} WHERE {{ evm_decode._not_stored(stored, key, in_table ~ ' AND NOT ' ~ is_blank) }}
             )
             GROUP BY key
         )
     {% endset %}
     {% set lost = run_query(shortfall)[0][0] %}
     {% if lost > 0 %}
-        {% do exceptions.warn(label ~ ': kept ' ~ count ~ ' undecoded rows, as the model would not bring back ' ~ lost
+        {% do evm_decode._warn('backfill', label ~ ': kept ' ~ count ~ ' undecoded rows, as the model would not bring back ' ~ lost
             ~ ' of them. Narrow the backfill with contract_address, or rebuild with --full-refresh') %}
         {{ return(0) }}
     {% endif %}
-    {% do run_query('ALTER TABLE ' ~ table ~ ' DELETE WHERE ' ~ blank ~ ' SETTINGS mutations_sync = 2') %}
+    {% do run_query('ALTER TABLE ' ~ evm_decode._storage_of(stored.table) ~ ' DELETE WHERE ' ~ is_blank ~ ' SETTINGS mutations_sync = 2') %}
     {{ return(count) }}
+{% endmacro %}
+
+
+{# A Distributed table keeps its rows in a table on each shard. #}
+{% macro _storage_of(table) %}
+    {% for cluster, database, name in evm_decode._ask(
+        "SELECT (extractAll(engine_full, '\\'([^\\']*)\\'') AS arguments)[1], arguments[2], arguments[3] FROM system.tables"
+        ~ " WHERE engine = 'Distributed' AND database = " ~ evm_decode._literal(table.schema) ~ ' AND name = ' ~ evm_decode._literal(table.identifier)
+    ) %}
+        {{ return(evm_decode._identifier(database) ~ '.' ~ evm_decode._identifier(name) ~ (' ON CLUSTER ' ~ evm_decode._literal(cluster) if table.can_on_cluster else '')) }}
+    {% endfor %}
+    {{ return(table) }}
+{% endmacro %}
+
+
+{# The table's columns may be in another order than the model's. Returns the count of rows. #}
+{% macro _insert_by_name(table, rows, condition) %}
+    {% set selected = evm_decode._ask('DESCRIBE TABLE ' ~ rows) | map('first') | list %}
+    {% set names = [] %}
+    {% for column in evm_decode._ask('DESCRIBE TABLE ' ~ table) if column[0] in selected and column[2] not in ['MATERIALIZED', 'ALIAS'] %}
+        {% do names.append(evm_decode._identifier(column[0])) %}
+    {% endfor %}
+    {% set before = evm_decode._count(table) %}
+    {% do run_query('INSERT INTO ' ~ table ~ ' (' ~ names | join(', ') ~ ') SETTINGS insert_distributed_sync = 1'
+        ~ ' SELECT ' ~ names | join(', ') ~ ' FROM ' ~ rows ~ ' WHERE ' ~ condition) %}
+    {{ return(evm_decode._count(table) - before) }}
+{% endmacro %}
+
+
+{% macro _count(rows) %}
+    {{ return(run_query('SELECT count() FROM ' ~ rows)[0][0]) }}
 {% endmacro %}

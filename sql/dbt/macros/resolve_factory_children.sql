@@ -1,17 +1,24 @@
 {# The contracts that factories created, in the columns of a registry. It can follow UNION ALL. #}
 {% macro resolve_factory_children(protocol=none) %}
-    {% do evm_decode._refuse_unknown('resolve_factory_children', kwargs) %}
+    {% set name = 'resolve_factory_children' %}
+    {% do evm_decode._refuse_unknown(name, kwargs) %}
     {% set registry = ref('contracts_factory_registry') %}
+    {% set of_protocol = 'protocol = ' ~ evm_decode._literal(protocol) if protocol else '1' %}
     {% set selects = [] %}
-    {% if execute %}
-        {% set factories = run_query(
-            'SELECT DISTINCT * FROM ' ~ registry
-            ~ (' WHERE protocol = ' ~ evm_decode._literal(protocol) if protocol else '') ~ ' ORDER BY factory_address, creation_event_name'
-        ) %}
-        {% for factory in factories %}
-            {% do selects.append(evm_decode._children_of(factory)) %}
+    {# These commands only print SQL, and may come before the seed is loaded. #}
+    {% if execute and (flags.WHICH not in ['compile', 'generate'] or evm_decode._can_query(registry)) %}
+        {% for model_name in evm_decode._ask(
+            'SELECT DISTINCT trimBoth(factory_events_model) FROM ' ~ registry ~ ' WHERE ' ~ of_protocol ~ ' ORDER BY 1') | map('first') %}
+            {% set factories %}(
+                SELECT * REPLACE (
+                    trimBoth(ifNull(child_contract_type, '')) AS child_contract_type,
+                    lower(trimBoth(ifNull(child_abi_source_address, ''))) AS child_abi_source_address,
+                    trimBoth(ifNull(toString(start_blocktime), '')) AS start_blocktime)
+                FROM {{ registry }} WHERE {{ of_protocol }} AND trimBoth(factory_events_model) = {{ evm_decode._literal(model_name) }}
+            ){% endset %}
+            {% do selects.append(evm_decode._children_in_model(evm_decode._late_ref(name, evm_decode._model_node(name, model_name)), factories)) %}
         {% else %}
-            {% do log('resolve_factory_children: ' ~ registry ~ ' has no factory' ~ (' of ' ~ protocol if protocol else ''), info=true) %}
+            {% do log(name ~ ': ' ~ registry ~ ' has no factory' ~ (' of ' ~ protocol if protocol else ''), info=true) %}
         {% endfor %}
     {% endif %}
     {% set nothing = "SELECT '' AS address, '' AS contract_type, '' AS abi_source_address, toUInt8(1) AS is_dynamic,"
@@ -20,41 +27,11 @@
 {% endmacro %}
 
 
-{% macro _children_of(factory) %}
-    {% set text = {} %}
-    {% for name, value in factory.items() %}
-        {% do text.update({name: evm_decode._literal('' if value is none else value | string | trim)}) %}
-    {% endfor %}
-    {% set events = evm_decode._factory_events(factory.factory_events_model | trim) %}
-    {% set types = {} %}
-    {% for column in adapter.get_columns_in_relation(events) %}
-        {% do types.update({column.name: column.data_type}) %}
-    {% endfor %}
-    {% set child = 'JSONExtractString(decoded_params, %s)' if 'Map' not in types.get('decoded_params', 'Map') else 'decoded_params[%s]' %}
-SELECT
-    lower(ifNull({{ child | format(text.child_address_param) }}, '')) AS address,
-    {{ text.child_contract_type }} AS contract_type,
-    lower({{ text.child_abi_source_address }}) AS abi_source_address,
-    toUInt8(1) AS is_dynamic,
-    {{ text.start_blocktime }} AS start_blocktime,
-    {{ text.creation_event_name }} AS discovery_source
-FROM {{ events }}
-WHERE event_name = {{ text.creation_event_name }} AND address != ''
-    {% if 'contract_address' in types and factory.factory_address %}
-    AND _evm_address(contract_address) = _evm_listed({{ text.factory_address }})
-    {% endif %}
-{% endmacro %}
-
-
-{# dbt cannot see a dependency that is named in a seed's rows, and ref refuses one that it has not seen. #}
-{% macro _factory_events(name) %}
-    {% set node = evm_decode._model_node('resolve_factory_children', name) %}
-    {% if node.unique_id in model.depends_on.nodes %}
-        {{ return(ref(name)) }}
-    {% endif %}
-    {% do exceptions.warn(
-        'resolve_factory_children: ' ~ model.name ~ ' may run before ' ~ name
-        ~ ". Add this line to it: -- depends_on: {{ ref('" ~ name ~ "') }}"
-    ) %}
-    {{ return(api.Relation.create(schema=node.schema, identifier=node.alias)) }}
+{# A model that has no contract_address counts for any factory. Its parameters may be a map or JSON. #}
+{% macro _children_in_model(events, factories) %}
+    {% set columns = adapter.get_columns_in_relation(events) if evm_decode._can_query(events) else [] %}
+    {% set type = columns | selectattr('name', 'eq', 'decoded_params') | map(attribute='data_type') | first | default('Map') %}
+    {% set emitter = evm_decode._bytes(evm_decode._optional('contract_address', "''"), 20) %}
+    {{ return(evm_decode._children('SELECT ' ~ emitter ~ ' AS emitter, event_name, decoded_params FROM ' ~ events, factories,
+        'decoded_params[parameter]' if 'Map' in type else 'JSONExtractString(decoded_params, parameter)')) }}
 {% endmacro %}

@@ -1,12 +1,18 @@
 {# On a registry or a whitelist: returns the contracts that have no signature of this kind. #}
 {% test every_contract_has_abi(model, column_name='address', kind='event', contract_type_filter=none) %}
+    {% set name = 'every_contract_has_abi' %}
     {% if kind not in ['event', 'function'] %}
-        {% do evm_decode._fail('every_contract_has_abi', "kind must be event or function, but got '" ~ kind ~ "'") %}
+        {% do evm_decode._fail(name, "kind must be event or function, but got '" ~ kind ~ "'") %}
     {% endif %}
-    {% set contracts = evm_decode._contracts([], model, contract_type_filter, column_name) %}
-    {% set abis = evm_decode._abis(kind, ref(kind ~ '_signatures'), 'SELECT source FROM (' ~ contracts ~ ')') %}
-SELECT _evm_hex(contract) AS contract_without_abi
-FROM ({{ contracts }})
+    {% set signatures = ref(kind ~ '_signatures') %}
+    {% set job = {
+        'listed': evm_decode._contracts_of_model(name, [], model, contract_type_filter, column_name),
+        'signatures': {kind: signatures},
+        'abi_versions': evm_decode._optional_seed(name, 'abi_versions', signatures),
+    } %}
+SELECT concat('0x', lower(hex(contract))) AS contract_without_abi
+FROM ({{ evm_decode._contracts(job) }})
+ARRAY JOIN arrayPushBack(periods.3, usual_key) AS one_key
 GROUP BY contract
-HAVING NOT max(source IN (SELECT source FROM ({{ abis }})))
+HAVING NOT max(one_key GLOBAL IN (SELECT _evm_key FROM ({{ evm_decode._excerpts(job, kind) }})))
 {% endtest %}

@@ -1,9 +1,4 @@
-{# Checks of arguments and of the warehouse. Each failure says what to do. #}
-
-{% macro _fail(macro, message) %}
-    {% do exceptions.raise_compiler_error('evm_decode.' ~ macro ~ ': ' ~ message) %}
-{% endmacro %}
-
+{# Checks of arguments. Each failure says what to do. #}
 
 {% macro _refuse_unknown(macro, arguments) %}
     {% if arguments %}
@@ -67,37 +62,64 @@
 {% endmacro %}
 
 
-{% macro _model_node(macro, name) %}
-    {% for node in graph.nodes.values() if node.name == name and node.resource_type in ['model', 'seed'] %}
-        {{ return(node) }}
-    {% endfor %}
-    {% do evm_decode._fail(macro, "the project has no model named '" ~ name ~ "'") %}
-{% endmacro %}
-
-
-{# False for what cannot be queried on its own: text, an ephemeral model, a table that is not built yet. #}
-{% macro _can_query(relation) %}
-    {{ return(
-        execute and relation is not string and relation.schema and not relation.is_cte
-        and model.resource_type != 'unit_test' and load_relation(relation) is not none
-    ) }}
-{% endmacro %}
-
-
-{% macro _column_names(relation) %}
-    {{ return(adapter.get_columns_in_relation(relation) | map(attribute='name') | list) }}
-{% endmacro %}
-
-
-{% macro _require_functions(macro) %}
-    {% if execute %}
-        {% set found = run_query(
-            "SELECT countIf(name = '_evm_abi_excerpts'), countIf(name = '_evm_standard_abis') FROM system.functions"
-        )[0] %}
-        {% if not found[0] or not found[1] %}
-            {% do evm_decode._fail(macro, 'the evm-decode functions are not installed. '
-                ~ ('' if found[0] else 'Run `evm-decode install` on each ClickHouse server, then SYSTEM RELOAD FUNCTIONS. ')
-                ~ 'Run `evm-decode sql functions | clickhouse client`.') %}
-        {% endif %}
+{% macro _check_contracts(macro, given) %}
+    {% set has_abi = given.abi is not none %}
+    {% set has_contracts = evm_decode._as_list(given.contract_address) or given.contract_address_ref %}
+    {% if not given.source_table %}
+        {% do evm_decode._fail(macro, 'pass the raw table as ' ~ ('tx_table' if 'calls' in macro else 'source_table')) %}
+    {% elif given.all_addresses and has_contracts %}
+        {% do evm_decode._fail(macro, 'all_addresses leaves no use for contract_address or contract_address_ref; remove one') %}
+    {% elif given.all_addresses and not (has_abi or given.abi_source_address) %}
+        {% do evm_decode._fail(macro, 'all_addresses needs one ABI for all rows; pass abi or abi_source_address') %}
+    {% elif not (given.all_addresses or has_contracts) %}
+        {% do evm_decode._fail(macro, 'name the contracts with contract_address or contract_address_ref, or pass all_addresses=true') %}
+    {% elif given.contract_type_filter and not given.contract_address_ref %}
+        {% do evm_decode._fail(macro, 'contract_type_filter picks rows of a registry; pass contract_address_ref too') %}
+    {% elif has_abi and given.abi_source_address %}
+        {% do evm_decode._fail(macro, 'abi and abi_source_address each give the ABI; remove one') %}
     {% endif %}
+{% endmacro %}
+
+
+{% macro _check_abi(macro, abi) %}
+    {% set error = run_query("SELECT evm_inspect_call('', " ~ abi ~ ').5')[0][0] if execute else '' %}
+    {% if execute and not error.startswith('no_selector') %}
+        {% do evm_decode._fail(macro, 'abi must be a JSON ABI or Solidity signatures: ' ~ error) %}
+    {% endif %}
+{% endmacro %}
+
+
+{% macro _check_event_names(job, names) %}
+    {% set known = evm_decode._ask('SELECT DISTINCT name FROM (' ~ evm_decode._named_selectors(job, 'event') ~ ') ORDER BY 1') | map('first') | list %}
+    {% set unknown = names | reject('in', known) | list %}
+    {% set message = 'event_name_filter names ' ~ unknown | join(', ') ~ ', but the events are: ' ~ known | join(', ') %}
+    {# With no events at all, the registry may just be empty so far. #}
+    {% if known and unknown == names %}
+        {% do evm_decode._fail(job.macro, message) %}
+    {% elif unknown %}
+        {% do evm_decode._warn(job.macro, message) %}
+    {% endif %}
+{% endmacro %}
+
+
+{# While dbt parses, a source has no name yet, so traces look like transactions. #}
+{% macro _checked_extra_columns(job, offered) %}
+    {% for name in job.extra_columns if execute and name not in offered %}
+        {% do evm_decode._fail(job.macro, "extra_columns has '" ~ name ~ "', but " ~ job.table.kind ~ ' offer: ' ~ offered | join(', ')) %}
+    {% endfor %}
+    {{ return(job.extra_columns | select('in', offered) | list) }}
+{% endmacro %}
+
+
+{# The keywords of a macro that takes those with which decode_logs and decode_calls pick rows. #}
+{% macro _picked_arguments(macro, keywords, more) %}
+    {% set picked = {} %}
+    {% for name in [
+        'contract_address', 'contract_address_ref', 'contract_type_filter', 'address_column', 'selector_column',
+        'start_blocktime', 'include_failed', 'chain_id', 'columns', 'lower_case',
+    ] + more if name in keywords %}
+        {% do picked.update({name | replace('selector_', 'address_'): keywords.pop(name)}) %}
+    {% endfor %}
+    {% do evm_decode._refuse_unknown(macro, keywords) %}
+    {{ return(picked) }}
 {% endmacro %}

@@ -1,9 +1,12 @@
 {# What the model's table holds already, and what dbt will do to it. #}
 
-{# rebuild, append, replace (by unique key) or overwrite (partitions). #}
+{# rebuild, append, replace (by unique key), overwrite (partitions), or backfill when an operation
+   renders the model. #}
 {% macro _write_mode() %}
     {% set strategy = config.get('incremental_strategy') %}
-    {% if model.resource_type == 'unit_test' or not is_incremental() or strategy == 'microbatch' %}
+    {% if model.resource_type == 'macro' %}
+        {{ return('backfill') }}
+    {% elif model.resource_type == 'unit_test' or not is_incremental() or strategy == 'microbatch' %}
         {{ return('rebuild') }}
     {% elif strategy == 'insert_overwrite' %}
         {{ return('overwrite') }}
@@ -12,13 +15,38 @@
 {% endmacro %}
 
 
-{# The table's highest block and time, or nothing if it is empty. #}
-{% macro _watermark(table, time_column) %}
-    {% set row = run_query(
-        'SELECT count(), toString(max(block_number)), toString(toDateTime(max('
-        ~ evm_decode._identifier(time_column) ~ "), 'UTC')) FROM " ~ table
-    )[0] %}
-    {{ return({'block': row[1] | int, 'time': row[2] | string} if row[0] else {}) }}
+{% macro _stored(macro, table, time_column, needs_bounds) %}
+    {% set columns = evm_decode._column_names(table) %}
+    {% set time_column = time_column if time_column in columns else 'block_timestamp' %}
+    {% if needs_bounds and ('block_number' not in columns or time_column not in columns) %}
+        {% do evm_decode._fail(macro, 'an incremental model must keep the columns block_number and block_timestamp, or pass incremental_column=none') %}
+    {% endif %}
+    {{ return({'macro': macro, 'table': table, 'columns': columns, 'time_column': time_column, 'time': evm_decode._identifier(time_column)}) }}
+{% endmacro %}
+
+
+{# For each chain of the source, the table's highest block and time, which are empty if it has no row
+   of that chain. None if the table cannot tell the chains apart. #}
+{% macro _watermarks(job, stored) %}
+    {% set chains = [job.chain or '0'] if job.chain or not evm_decode._may_have(job.table, 'chain_id') else evm_decode._ask(
+        'SELECT DISTINCT toString(ifNull(_evm_chain_id, 0)) FROM (' ~ evm_decode._source(dict(job, range=none, wanted=none)) ~ ')') | map('first') | list %}
+    {% set has_chain = 'chain_id' in stored.columns and 'chain_id' in job.extra_columns %}
+    {% if chains | length > 1 and not has_chain %}
+        {% do evm_decode._warn(job.macro, job.table.sql | trim ~ " holds several chains, so each run reads all of it; add 'chain_id' to extra_columns, or pass one chain_id") %}
+        {{ return(none) }}
+    {% endif %}
+    {% set marks = {} %}
+    {% for chain, block, time in evm_decode._ask(
+        'SELECT toString(' ~ ('ifNull(chain_id, 0)' if has_chain else (chains or ['0'])[0]) ~ ') AS chain, toString(max(block_number)),'
+        ~ ' toString(toDateTime(max(' ~ stored.time ~ "), 'UTC')) FROM " ~ stored.table ~ ' GROUP BY chain HAVING count() > 0'
+    ) %}
+        {% do marks.update({chain: {'chain': chain, 'block': block, 'time': time}}) %}
+    {% endfor %}
+    {% set listed = [] %}
+    {% for chain in (chains or ['0']) | map('string') %}
+        {% do listed.append(marks.get(chain, {'chain': chain, 'block': '', 'time': ''})) %}
+    {% endfor %}
+    {{ return(listed) }}
 {% endmacro %}
 
 
@@ -39,36 +67,41 @@
 {% endmacro %}
 
 
-{# What tells rows apart, as a tuple that fits the source and the table alike. A model may have
-   renamed some of the columns; those that remain then stand in, which can leave a row out but
-   never writes one twice. It is none if too few remain. #}
-{% macro _row_key(job, columns) %}
-    {% set has_index = 'block_number' in columns and 'transaction_index' in columns %}
-    {% set key = ['block_number', 'transaction_index' if has_index else 'transaction_hash'] + job.position %}
-    {% set is_usable = key[0] in columns or key[1] in columns %}
-    {% set missing = key | reject('in', columns) | list %}
+{# What tells rows apart, as a tuple of the columns that the table has. A model may have renamed some;
+   those that remain then stand in, which can leave a row out but never writes one twice. It is none
+   if too few remain. #}
+{% macro _row_key(stored, kind, may_use_chain=true) %}
+    {% set columns = stored.columns %}
+    {% set transaction = ['transaction_hash', 'tx_hash', 'transaction_index'] | select('in', columns) | first | default('transaction_hash') %}
+    {% set needed = ['block_number', transaction] + {'logs': ['log_index'], 'transactions': [], 'traces': ['trace_address']}[kind] %}
+    {% set is_usable = needed[0] in columns or needed[1] in columns %}
+    {% set missing = needed | reject('in', columns) | list %}
     {% if missing %}
-        {% do exceptions.warn('evm_decode.' ~ job.macro ~ ': ' ~ this ~ ' lacks ' ~ missing | join(', ') ~ ', so '
+        {% do evm_decode._warn(stored.macro, stored.table ~ ' lacks ' ~ missing | join(', ') ~ ', so '
             ~ ('a block that is partly there is not completed' if is_usable else 'the model must keep out old rows itself')) %}
     {% endif %}
     {% set parts = [] %}
-    {% for column in key if column in columns %}
-        {% do parts.append({'transaction_hash': '_evm_hash(%s)', 'trace_address': '_evm_trace_path(%s)'}.get(column, 'toUInt64(ifNull(%s, 0))') | format(column)) %}
+    {% for column in needed + (['chain_id'] if may_use_chain else []) if column in columns %}
+        {% do parts.append(evm_decode._bytes(column, 32) if 'hash' in column
+            else evm_decode._trace_path(column) if column == 'trace_address' else 'toUInt64(ifNull(' ~ column ~ ', 0))') %}
     {% endfor %}
     {{ return('(' ~ parts | join(', ') ~ ')' if is_usable else none) }}
 {% endmacro %}
 
 
-{# True for the rows that can be written without making a copy. near picks the stored rows to compare. #}
-{% macro _not_stored(job, mode, columns, near) %}
-    {# dbt deletes all rows of a unique key, so all must come back. It never deletes a key with a NULL. #}
-    {% if mode == 'replace' and (job.shape != 'traces' or 'trace_address' not in config.get('unique_key') | string) %}
-        {{ return('1') }}
+{# True for the rows that no stored row among those near has the key of. #}
+{% macro _not_stored(stored, key, near) %}
+    {{ return(key ~ ' GLOBAL NOT IN (SELECT ' ~ key ~ ' FROM ' ~ stored.table ~ ' WHERE ' ~ near ~ ')' if key else '1') }}
+{% endmacro %}
+
+
+{# True for the rows that a run can write without making a copy. dbt deletes all rows of a unique key,
+   so all must come back, but it never deletes a key with a NULL. #}
+{% macro _not_replaced_or_stored(job, mode, stored, near) %}
+    {% set kind = job.table.kind %}
+    {% if mode == 'replace' and (kind != 'traces' or 'trace_address' not in config.get('unique_key') | string) %}
+        {{ return(none) }}
     {% endif %}
-    {% set key = evm_decode._row_key(job, columns) %}
-    {% set backfill = context.get('evm_backfill') %}
-    {% do backfill.update({'key': key}) if backfill %}
-    {% set stored = near ~ (' AND NOT ' ~ backfill.to_redo if backfill and backfill.to_redo else '') %}
-    {% set is_missing = key ~ ' NOT IN (SELECT ' ~ key ~ ' FROM ' ~ this ~ ' WHERE ' ~ stored ~ ')' if key else '1' %}
+    {% set is_missing = evm_decode._not_stored(stored, evm_decode._row_key(stored, kind, 'chain_id' in job.extra_columns), near) %}
     {{ return('(trace_address IS NOT NULL OR ' ~ is_missing ~ ')' if mode == 'replace' else is_missing) }}
 {% endmacro %}

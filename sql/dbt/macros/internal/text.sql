@@ -10,23 +10,6 @@
 {% endmacro %}
 
 
-{% macro _literals(texts) %}
-    {%- for text in texts %}{{ evm_decode._literal(text) }}{{ ', ' if not loop.last }}{% endfor -%}
-{% endmacro %}
-
-
-{% macro _address_keys(addresses) -%}
-    SELECT _evm_listed(arrayJoin([{{ evm_decode._literals(addresses) }}]))
-{%- endmacro %}
-
-
-{# A column that the relation may lack: COLUMNS then matches nothing, and the default comes first.
-   Unlike a look at the relation, this works for subqueries, ephemeral models and unit tests. #}
-{% macro _optional(column, default) -%}
-    tuple(COLUMNS('^{{ column }}$'), {{ default }}).1
-{%- endmacro %}
-
-
 {% macro _time(text) -%}
     toDateTime({{ evm_decode._literal(text) }}, 'UTC')
 {%- endmacro %}
@@ -41,4 +24,12 @@
 {% macro _from(source) %}
     {% set is_bare_query = source is string and modules.re.match('(?i)\\s*(select|with)\\s', source) %}
     {{ return('(' ~ source ~ '\n)' if is_bare_query else source ~ '\n') }}
+{% endmacro %}
+
+
+{# The finished SELECT. SETTINGS apply to the subquery that they end, and to nothing around it;
+   the outer level leaves room for the model's own. #}
+{% macro _model_query(select, is_new) %}
+    {{ return('SELECT * FROM (\n' ~ select | trim ~ '\nSETTINGS output_format_json_escape_forward_slashes = 0\n)'
+        ~ ('\nWHERE ' ~ is_new if is_new else '')) }}
 {% endmacro %}

@@ -1,57 +1,99 @@
-{# Which part of the source a run reads. Returns filter, on the raw rows, and is_new, on the
-   deduplicated ones. Bounds are constants, as only those prune partitions. #}
+{# Which part of the source a run reads. Returns range, a condition on the raw rows, and is_new, one
+   on the decoded rows or none. Bounds are constants, as only those prune partitions. #}
 {% macro _window(job) %}
-    {% set time = evm_decode._identifier(job.time_column) %}
-    {% set backfill = context.get('evm_backfill') %}
-    {% set mode = 'append' if backfill else evm_decode._write_mode() %}
-    {% set start_month, end_month = var('start_month', none), var('end_month', none) %}
-    {% set months = evm_decode._months(job.macro, start_month, end_month) if start_month or end_month else none %}
-    {% set end_date = var('incremental_end_date', none) or env_var('DBT_MB_INCREMENTAL_END_DATE', '') %}
-    {% set end_date = evm_decode._moment(job.macro, 'incremental_end_date', end_date)[:10] if end_date and not backfill else none %}
-
-    {% set bounds = [time ~ ' >= ' ~ evm_decode._time(job.start)] if job.start else ['1'] %}
-    {% do bounds.append(evm_decode._between(time, months[0], months[-1])) if months and mode != 'overwrite' %}
-    {% do bounds.append('block_number <= ' ~ backfill.last_block) if backfill and backfill.contracts %}
-    {% set window = {'is_new': '1', 'contracts': backfill.contracts if backfill else [], 'is_thorough': backfill is not none} %}
-
-    {% if mode != 'rebuild' %}
-        {% set columns = evm_decode._column_names(this) %}
-        {% set stored_time = job.time_column if job.time_column in columns else 'block_timestamp' %}
-        {% set stored = evm_decode._identifier(stored_time) %}
-        {% do backfill.update({'stored_time': stored}) if backfill %}
-        {% if (job.has_watermark or months) and ('block_number' not in columns or stored_time not in columns) %}
-            {% do evm_decode._fail(job.macro, 'an incremental model must keep the columns block_number and block_timestamp, or pass incremental_column=none') %}
-        {% endif %}
-        {% set mark = evm_decode._watermark(this, stored_time) if job.has_watermark and (mode == 'overwrite' or not months) else {} %}
-        {% if end_date and job.has_watermark %}
-            {# A partition is overwritten whole, so it must be read at least as far as it is filled. #}
-            {% set last_day = [end_date, mark.time[:10]] | max if mark and mode == 'overwrite' else end_date %}
-            {% do bounds.append(time ~ ' < ' ~ evm_decode._time(last_day) ~ ' + INTERVAL 1 DAY') %}
-        {% endif %}
-        {% if mode == 'overwrite' %}
-            {% if months or mark %}
-                {% do bounds.append(evm_decode._whole_months(
-                    stored, evm_decode._partition_zone(job, stored_time), months[0] if months else mark.time, months[-1] if months else none
-                )) %}
-            {% endif %}
-        {% elif mark %}
-            {% do bounds.append('block_number > ' ~ mark.block ~ ' AND ' ~ stored ~ ' >= ' ~ evm_decode._time(mark.time)) %}
-        {% elif months or not job.has_watermark %}
-            {% if months and stored_time == job.time_column %}
-                {% set near = evm_decode._between(stored, months[0], months[-1]) %}
-            {% elif 'block_number' in columns %}
-                {% set near = 'block_number >= (SELECT min(block_number) FROM ' ~ job.source ~ ' WHERE ' ~ bounds | join(' AND ') ~ ')' %}
-            {% endif %}
-            {% do window.update({'is_new': evm_decode._not_stored(job, mode, columns, near or '1')}) %}
-        {% endif %}
+    {% set mode = evm_decode._write_mode() %}
+    {% set months = evm_decode._months_of_run(job.macro) if mode != 'backfill' else none %}
+    {% set bounds = [job.range, evm_decode._source_time(job) ~ ' >= ' ~ evm_decode._time(job.start) if job.start] %}
+    {% if not evm_decode._has_time(job) %}
+        {% do evm_decode._warn(job.macro, job.table.sql ~ ' has no time column, so its rows are dated 1970; name one with ' ~ evm_decode._how_to_name('block_timestamp')) %}
     {% endif %}
-    {% do window.update({'filter': bounds | join(' AND ')}) %}
-    {{ return(window) }}
+    {% if mode == 'backfill' %}
+        {% do evm_decode._source_time(job) %}
+        {{ return({'range': evm_decode._all(bounds + [evm_decode._backfill_slot(job.table.kind)]), 'is_new': none}) }}
+    {% elif months and mode != 'overwrite' %}
+        {% do bounds.append(evm_decode._between(evm_decode._source_time(job), months[0], months[-1])) %}
+    {% endif %}
+    {% set later = {} if mode == 'rebuild' else evm_decode._later_run(job, mode, months, bounds) %}
+    {{ return({'range': (bounds + later.get('bounds', [])) | select | join(' AND '), 'is_new': later.get('is_new')}) }}
 {% endmacro %}
 
 
-{# The months of a time zone that a span of UTC touches. The end is excluded, and may be none. #}
-{% macro _whole_months(column, zone, start, end) -%}
-    {{ column }} >= toDateTime(toStartOfMonth({{ evm_decode._time(start) }}, {{ zone }}), {{ zone }})
-    {%- if end %} AND {{ column }} < toDateTime(addMonths(toStartOfMonth({{ evm_decode._time(end) }} - 1, {{ zone }}), 1), {{ zone }}){% endif %}
-{%- endmacro %}
+{# What a run onto a table that has rows adds to the window. #}
+{% macro _later_run(job, mode, months, bounds) %}
+    {% set stored = evm_decode._stored(job.macro, this, job.time_column, job.has_watermark or months) %}
+    {% set marks = evm_decode._watermarks(job, stored) if job.has_watermark and (mode == 'overwrite' or not months) else none %}
+    {% if mode == 'overwrite' %}
+        {{ return({'bounds': evm_decode._overwritten_months(job, stored, months, marks)}) }}
+    {% endif %}
+    {% set until = [evm_decode._until_end_date(job)] %}
+    {% if marks is not none %}
+        {{ return({'bounds': until + [evm_decode._past_watermarks(job, stored, marks)]}) }}
+    {% elif months and stored.time_column == job.time_column %}
+        {% set near = evm_decode._between(stored.time, months[0], months[-1]) %}
+    {% elif 'block_number' in stored.columns %}
+        {% set rows = evm_decode._source(dict(job, range=evm_decode._all(bounds + until), wanted=none)) %}
+        {% set near = 'block_number >= (SELECT min(_evm_block_number) FROM (' ~ rows ~ '))' %}
+    {% endif %}
+    {{ return({'bounds': until, 'is_new': evm_decode._not_replaced_or_stored(job, mode, stored, near or '1')}) }}
+{% endmacro %}
+
+
+{% macro _past_watermarks(job, stored, marks) %}
+    {% set conditions = [] %}
+    {% for mark in marks %}
+        {% do conditions.append(evm_decode._all([
+            'ifNull(_evm_chain_id, 0) = ' ~ mark.chain if marks | length > 1,
+            '_evm_block_number > ' ~ mark.block if mark.block,
+            evm_decode._source_time(job, stored.time_column) ~ ' >= ' ~ evm_decode._time(mark.time) if mark.block and evm_decode._has_time(job),
+        ])) %}
+    {% endfor %}
+    {{ return('(' ~ conditions | join(' OR ') ~ ')') }}
+{% endmacro %}
+
+
+{# A partition is overwritten whole, so it is read from its start, and at least as far as it is filled. #}
+{% macro _overwritten_months(job, stored, months, marks) %}
+    {% set times = (marks or []) | map(attribute='time') | list %}
+    {% set bounds = [evm_decode._until_end_date(job, times | select | max if times | select | list else none)] %}
+    {% if months or times and '' not in times %}
+        {% set zone, time = evm_decode._partition_zone(job, stored.time_column), evm_decode._source_time(job, stored.time_column) %}
+        {% set start = 'toStartOfMonth(' ~ evm_decode._time(months[0] if months else times | min) ~ ', ' ~ zone ~ ')' %}
+        {% set end = 'addMonths(toStartOfMonth(' ~ evm_decode._time(months[-1]) ~ ' - 1, ' ~ zone ~ '), 1)' if months %}
+        {% do bounds.extend([time ~ ' >= toDateTime(' ~ start ~ ', ' ~ zone ~ ')', time ~ ' < toDateTime(' ~ end ~ ', ' ~ zone ~ ')' if months]) %}
+    {% endif %}
+    {{ return(bounds) }}
+{% endmacro %}
+
+
+{# The last day of an incremental run, if one is set. It is no earlier than at_least. #}
+{% macro _until_end_date(job, at_least=none) %}
+    {% set given = var('incremental_end_date', none) or env_var('DBT_MB_INCREMENTAL_END_DATE', '') %}
+    {% if not given or not job.has_watermark %}
+        {{ return(none) }}
+    {% endif %}
+    {% set day = [evm_decode._moment(job.macro, 'incremental_end_date', given), at_least or ''] | max %}
+    {{ return(evm_decode._source_time(job) ~ ' < ' ~ evm_decode._time(day[:10]) ~ ' + INTERVAL 1 DAY') }}
+{% endmacro %}
+
+
+{% macro _months_of_run(macro) %}
+    {% set start, end = var('start_month', none), var('end_month', none) %}
+    {{ return(evm_decode._months(macro, start, end) if start or end else none) }}
+{% endmacro %}
+
+
+{% macro _has_time(job) %}
+    {{ return(evm_decode._may_have(job.table, 'block_timestamp')) }}
+{% endmacro %}
+
+
+{# The source's column for time filters. A table that cannot be looked at must have it. #}
+{% macro _source_time(job, column=none) %}
+    {% set column = column or job.time_column %}
+    {% if column != 'block_timestamp' or job.table.names.get(column, column) == column and evm_decode._has_time(job) %}
+        {{ return(evm_decode._identifier(column)) }}
+    {% elif not evm_decode._has_time(job) %}
+        {% do evm_decode._fail(job.macro, 'dates cannot pick rows of ' ~ job.table.sql ~ ', which has no time column; name one with ' ~ evm_decode._how_to_name('block_timestamp')) %}
+    {% endif %}
+    {{ return('_evm_block_timestamp') }}
+{% endmacro %}

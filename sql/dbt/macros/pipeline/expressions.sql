@@ -1,0 +1,63 @@
+{# Small pieces of SQL that the stages share. They call none of our SQL functions, so that a typed
+   view runs on any ClickHouse. #}
+
+{# A column that the table may lack: COLUMNS then matches nothing, and the default comes first. #}
+{% macro _optional(column, default) -%}
+    tuple(COLUMNS('^{{ column }}$'), {{ default }}).1
+{%- endmacro %}
+
+
+{# A String of the same bytes. A cast would cut a FixedString's trailing zeros, and concat copies,
+   so it is left out for what is a String already. #}
+{% macro _as_string(sql, type=none) -%}
+    {%- if not type -%}
+        if(match(toTypeName({{ sql }}), '\\bString\\b'), {{ sql }}, concat({{ sql }}, ''))
+    {%- else -%}
+        {{ sql if 'String' in type and 'Fixed' not in type else 'concat(' ~ sql ~ ", '')" }}
+    {%- endif -%}
+{%- endmacro %}
+
+
+{# The bytes of an address (20) or a hash (32), whether it is raw, or hex after any prefix. #}
+{% macro _bytes(sql, size) -%}
+    ifNull(if(length({{ sql }}) < {{ 2 * size }}, concat({{ sql }}, ''), unhex(right({{ sql }}, {{ 2 * size }}))), '')
+{%- endmacro %}
+
+
+{# The bytes of an address in a table that people fill. #}
+{% macro _typed_address(sql) -%}
+    ifNull(if(length({{ sql }}) = 20, concat({{ sql }}, ''), unhex(extract({{ sql }}, '([0-9a-fA-F]{40})\\s*$'))), '')
+{%- endmacro %}
+
+
+{# An address or a hash as 0x and lower-case hex. #}
+{% macro _hex(sql, size) -%}
+    concat('0x', lower(hex({{ evm_decode._bytes(sql, size) }})))
+{%- endmacro %}
+
+
+{% macro _is_true(sql) -%}
+    ifNull(lower(toString({{ sql }})) IN ('1', 'true', 't'), 0)
+{%- endmacro %}
+
+
+{# A trace address as text that starts with that of every call above it: 0_2_ for [0, 2]. #}
+{% macro _trace_path(sql) -%}
+    arrayStringConcat(arrayMap(_evm_x -> concat(_evm_x, '_'), extractAll(ifNull(toString({{ sql }}), ''), '[0-9]+')))
+{%- endmacro %}
+
+
+{% macro _literals(texts) -%}
+    {% for text in texts %}{{ evm_decode._literal(text) }}{{ ', ' if not loop.last else '' }}{% endfor %}
+{%- endmacro %}
+
+
+{% macro _all(conditions) -%}
+    {{ conditions | select | join(' AND ') or '1' }}
+{%- endmacro %}
+
+
+{# A shard cannot read the initiator's tables, so a subquery's rows are sent to it. #}
+{% macro _in(job, query) -%}
+    {{ 'GLOBAL IN' if job.table.is_remote else 'IN' }} ({{ query }})
+{%- endmacro %}

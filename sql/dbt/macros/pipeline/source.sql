@@ -1,0 +1,156 @@
+{# Stage 1, source: a table's own columns and encodings -> ours, whose names start with _evm_.
+   Addresses and hashes keep the table's form, and the others are Strings that the decoder reads. #}
+
+{# The rows that pass the conditions, which may use our names as well as the table's. #}
+{% macro _source(job, conditions=[], is_final=false) %}
+{% set table = job.table %}
+{% set chain = evm_decode._column(table, 'chain_id') %}
+SELECT
+    {{ evm_decode._column(table, 'block_number') }} AS _evm_block_number,
+    {{ 'toUInt64(ifNull(nullIf(' ~ chain ~ ', 0), ' ~ job.chain ~ '))' if job.chain and 'chain_id' not in table.names else chain }} AS _evm_chain_id,
+    {% for name, sql in evm_decode._carried_columns(job).items() %}
+    {{ sql }} AS {{ name }},
+    {% endfor %}
+    {% set version = evm_decode._column(table, 'insert_version') %}
+    ifNull({{ version }}, defaultValueOfArgumentType(assumeNotNull({{ version }}))) AS _evm_version,
+    {{ evm_decode._is_true(evm_decode._column(table, 'removed')) }}
+        OR {{ evm_decode._is_true(evm_decode._column(table, 'is_deleted')) }} AS _evm_removed,
+    {{ job.wanted or '1' }} AS _evm_wanted
+{# A collapsing engine marks a cancelled row in a way that only FINAL reads. #}
+FROM {{ table.sql }}{{ ' FINAL' if is_final or table.engine and 'Collapsing' in table.engine.name else '' }}
+WHERE {{ evm_decode._all([job.range, '_evm_chain_id = ' ~ job.chain if job.chain else none] + conditions) }}
+{% endmacro %}
+
+
+{# What later stages read, besides the chain and the block's number. #}
+{% macro _carried_columns(job) %}
+    {% set table = job.table %}
+    {% set result = namespace(columns={'_evm_block_timestamp': evm_decode._time_of(table)}) %}
+    {% for column in ['block_hash', 'transaction_hash', 'transaction_index', 'address'] + {
+        'logs': ['log_index'],
+        'transactions': ['nonce', 'gas_price', 'value'],
+        'traces': ['trace_address', 'value', 'call_type', 'error'],
+    }[table.kind] + (job.also_read or []) %}
+        {% set result.columns = dict(result.columns, **{'_evm_' ~ column: evm_decode._column(table, column)}) %}
+    {% endfor %}
+    {% for column in ['topic0', 'topic1', 'topic2', 'topic3', 'data'] if table.kind == 'logs' %}
+        {% set result.columns = dict(result.columns, **{'_evm_' ~ column: evm_decode._log_text(table, column)}) %}
+    {% endfor %}
+    {% for column in ['input'] + (['output'] if '_evm_output' in result.columns else []) if table.kind != 'logs' %}
+        {% set result.columns = dict(result.columns, **{'_evm_' ~ column: evm_decode._call_text(table, column)}) %}
+    {% endfor %}
+    {{ return(result.columns) }}
+{% endmacro %}
+
+
+{# A column with our own name keeps its type. Any other becomes a DateTime. #}
+{% macro _time_of(table) %}
+    {% set sql, type = evm_decode._column(table, 'block_timestamp'), table.types.get('block_timestamp', 'DateTime') %}
+    {% if 'DateTime' in type or table.names.block_timestamp == 'block_timestamp' %}
+        {{ return(sql) }}
+    {% elif 'String' in type %}
+        {{ return('parseDateTimeBestEffortOrZero(' ~ sql ~ ", 'UTC')") }}
+    {% endif %}
+    {# As seconds, 10^11 is past the year 5000, so such a number counts milliseconds. #}
+    {% set seconds = 'if(' ~ sql ~ ' < 100000000000, ' ~ sql ~ ', intDiv(' ~ sql ~ ', 1000))' if '64' in type else sql %}
+    {{ return('toDateTime(' ~ seconds ~ ", 'UTC')") }}
+{% endmacro %}
+
+
+{% macro _log_text(table, column) %}
+    {% if column == 'data' or not table.has_one_topics_column %}
+        {{ return(evm_decode._as_string(evm_decode._column(table, column), table.types.get(column))) }}
+    {% endif %}
+    {% set topics, type = evm_decode._column(table, 'topics'), table.types.topics %}
+    {% set position = column[-1] | int %}
+    {% if 'Array' in type %}
+        {# Past the end of an array of FixedStrings lies a word of zeros, which is a topic too. #}
+        {% set strings = "arrayMap(_evm_x -> concat(_evm_x, ''), " ~ topics ~ ')' if 'Fixed' in type else topics %}
+        {{ return(strings ~ '[' ~ (position + 1) ~ ']') }}
+    {% endif %}
+    {# Hex with any punctuation between, or else raw words end to end. #}
+    {% set text = 'ifNull(' ~ topics ~ ", '')" %}
+    {{ return('if(match(left(' ~ text ~ ", 16), '^[ -~]*$'), splitByNonAlpha(replaceAll(" ~ text ~ ", '\\\\x', '0x'))["
+        ~ (position + 1) ~ '], substring(' ~ text ~ ', ' ~ (32 * position + 1) ~ ', 32))') }}
+{% endmacro %}
+
+
+{# Raw calldata can start with the bytes of \x, so the address tells whether they are a prefix. #}
+{% macro _call_text(table, column) -%}
+    {%- set text = evm_decode._as_string(evm_decode._column(table, column), table.types.get(column)) -%}
+    if(length(_evm_address) = 42 AND startsWith({{ text }}, '\\x'), substring({{ text }}, 3), {{ text }})
+{%- endmacro %}
+
+
+{# True for the rows of the contracts that a query lists, as bytes. Only a condition on the bare
+   column can use an index, and that needs to know how addresses are spelled. #}
+{% macro _is_among(job, contracts) %}
+    {% set type = job.table.types.get('address', '') %}
+    {% if not evm_decode._knows_spelling(job) %}
+        {{ return(evm_decode._bytes('_evm_address', 20) ~ ' ' ~ evm_decode._in(job, contracts)) }}
+    {% endif %}
+    {% set digits = 'lower(hex(contract))' %}
+    {% set spellings = ['contract'] if 'FixedString(20)' in type else [digits] if 'FixedString(40)' in type
+        else ['contract', digits, "concat('0x', " ~ digits ~ ')', "concat('\\\\x', " ~ digits ~ ')'] %}
+    {{ return('_evm_address ' ~ evm_decode._in(job, 'SELECT arrayJoin([' ~ spellings | join(', ') ~ ']) FROM (' ~ contracts ~ ')')) }}
+{% endmacro %}
+
+
+{% macro _knows_spelling(job) %}
+    {{ return(job.lower_case or 'FixedString(20)' in job.table.types.get('address', '')) }}
+{% endmacro %}
+
+
+{# The bytes that pick a row's ABI entry: its first topic, or the start of its calldata. #}
+{% macro _selector(job, text='_evm_input') -%}
+    {%- if job.table.kind == 'logs' -%}
+        {{ evm_decode._bytes('_evm_topic0', 32) }}
+    {%- else -%}
+        ifNull(if(match(left({{ text }}, 10), '^(0[xX])?[0-9a-fA-F]{8}'),
+            unhex(substring({{ text }}, if(substring({{ text }}, 2, 1) IN ('x', 'X'), 3, 1), 8)), left({{ text }}, 4)), '')
+    {%- endif -%}
+{%- endmacro %}
+
+
+{# Its first eight bytes as a number. #}
+{% macro _selector_start(job, text='_evm_input') -%}
+    {%- if job.table.kind == 'logs' -%}
+        ifNull(if(length(_evm_topic0) < 64, reinterpretAsUInt64(_evm_topic0), reinterpretAsUInt64(unhex(substring(_evm_topic0, -64, 16)))), 0)
+    {%- else -%}
+        reinterpretAsUInt64({{ evm_decode._selector(job, text) }})
+    {%- endif -%}
+{%- endmacro %}
+
+
+{# Four hex digits and four raw bytes look alike, so the address tells which the source holds. #}
+{% macro _has_selector() -%}
+    ifNull(length(_evm_input) >= 10 OR length(_evm_input) >= 4
+        AND (length(_evm_address) = 20 OR NOT match(left(_evm_input, 10), '^(0[xX])?[0-9a-fA-F]{0,7}$')), 0)
+{%- endmacro %}
+
+
+{% macro _topic_count() -%}
+    {% for n in range(4) %}{{ evm_decode._has_topic(n) }}{{ ' + ' if not loop.last else '' }}{% endfor %}
+{%- endmacro %}
+
+
+{# A FixedString of hex digits holds an empty topic as NULs. #}
+{% macro _has_topic(position) -%}
+    {%- set topic = '_evm_topic' ~ position -%}
+    ifNull(notEmpty({{ topic }}) AND {{ topic }} != repeat('\0', 64) AND {{ topic }} != repeat('\0', 66), 0)
+{%- endmacro %}
+
+
+{# The job of a view, or of the twin with this suffix. #}
+{% macro _ranged(job, suffix) %}
+    {% if suffix == '_by_block' %}
+        {{ return(dict(job, range='_evm_block_number BETWEEN {from_block:UInt64} AND {to_block:UInt64}', ranges_over_blocks=true)) }}
+    {% elif suffix == '_by_time' %}
+        {% set range = "_evm_block_timestamp >= {from_time:DateTime('UTC')} AND _evm_block_timestamp < {to_time:DateTime('UTC')}" %}
+        {% set time = evm_decode._optional('block_timestamp', 'NULL') %}
+        {{ return(dict(job, range=range if 'block_timestamp' in job.table.names else
+            'if(toTypeName(' ~ time ~ ") = 'Nullable(Nothing)', throwIf(1, 'The table has no time column: create the views with "
+            ~ evm_decode._how_to_name('block_timestamp') ~ "'), " ~ range ~ ')')) }}
+    {% endif %}
+    {{ return(dict(job, is_queried=true)) }}
+{% endmacro %}

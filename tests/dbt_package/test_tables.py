@@ -1,0 +1,97 @@
+"""The macros look at their tables as the commands do, and give the same rows."""
+
+import json
+
+from models import LOGS, REGISTRY, TRACES, calls, incremental, logs, values
+
+from chain import (
+    PAY,
+    TABLE_CASES,
+    TRANSFER,
+    add_abis,
+    address,
+    column,
+    create,
+    insert,
+    payment,
+    register,
+    set_up_case,
+    trace,
+    transfer,
+)
+
+TOKEN = address(0)
+
+
+def test_table_cases(warehouse, project):
+    """Each has a database of its own for its raw tables. They share the registry, but for versions."""
+    ch, sources, expected = warehouse, [], {}
+    for number, case in enumerate(TABLE_CASES):
+        database = f"{project.database}_{number}"
+        ch.run(f"CREATE DATABASE {database}; USE {database}")
+        is_traces = "--traces" in set_up_case(ch, case)
+        for table in ("event_signatures", "contracts_factory_registry", "abi_versions"):
+            ch.run(f"INSERT INTO {project.database}.{table} SELECT * FROM {table}")
+        tables = [{"name": name} for name in ("logs", "traces", "contracts_registry")]
+        sources.append({"name": database, "schema": database, "tables": tables})
+        table = "traces" if is_traces else "logs"
+        contracts = f"contract_address_ref=source('{database}', 'contracts_registry')"
+        if "struct" in case["id"]:
+            made = logs(f"contract_address='0x{'b2' * 20}'", source=f"source('{database}', 'logs')")
+            listed = "{{ resolve_factory_children() }} UNION ALL SELECT * REPLACE"
+            listed += f" ('0x{'b2' * 20}' AS address) FROM ({{{{ resolve_factory_children() }}}})"
+            project.add(made=made, listed="-- depends_on: {{ ref('made') }}\n" + listed)
+            contracts = "contract_address_ref=ref('listed')"
+        elif "upgrade" in case["id"]:
+            contracts = f"contract_address='0x{'a1' * 20}'"
+        source = f"source('{database}', '{table}')"
+        model = (
+            calls(contracts, "extra_columns='success'", source=source)
+            if is_traces
+            else logs(contracts, source=source)
+        )
+        project.add(**{f"case_{number}": model})
+        rows = f"(SELECT * FROM case_{number} WHERE {'success' if is_traces else 1})"
+        expected[case["query"].replace(f"decoded_{table}", rows)] = case["expected"]
+    ch.run(f"""USE {project.database};
+        ALTER TABLE contracts_factory_registry UPDATE factory_events_model = 'made' WHERE 1
+        SETTINGS mutations_sync = 1""")
+    project.write("models/cases.yml", json.dumps({"sources": sources}))
+    project.dbt("run")
+    assert {query: sorted(v or "" for v in column(ch, query)) for query in expected} == expected
+
+
+def test_final_a_table_without_times_and_typed_columns(warehouse, project, url):
+    ch = warehouse
+    add_abis(ch, {TOKEN: f"{TRANSFER}\n{PAY}"})
+    register(ch, (TOKEN, ""))
+    insert(ch, "logs", transfer(101, 0, TOKEN, 1), transfer(102, 0, TOKEN, 2**200))
+    insert(ch, "traces", trace(101, 0, "0", TOKEN, payment(3)))
+    ch.run("""CREATE TABLE raw_logs ENGINE = ReplacingMergeTree(version)
+        ORDER BY (block_number, transaction_index, log_index) SETTINGS allow_nullable_key = 1
+        AS SELECT * EXCEPT block_timestamp FROM logs WHERE block_number = 101""")
+    typed = "{{{{ evm_decode.decode_typed({}, abi='erc20', {}, decimal_columns=true) }}}}"
+    project.add(
+        timeless=incremental(logs(REGISTRY, source="source('execution', 'raw_logs')")),
+        transfers=incremental(typed.format(LOGS, f"event='Transfer', {REGISTRY}")).replace(
+            "toStartOfMonth(block_timestamp)", "address"
+        ),
+        paid=typed.format(TRACES, "function='transfer(address, uint256)'"),
+    )
+    run = project.dbt("run")
+    assert (
+        "has no time column" in run.output and " FINAL" in run.nodes["timeless"].node.compiled_code
+    )
+    insert(ch, "logs", transfer(103, 0, TOKEN, 4))
+    ch.run(
+        "INSERT INTO raw_logs SELECT * EXCEPT block_timestamp FROM logs WHERE block_number != 102"
+    )
+    project.dbt("run")
+    assert values(ch, "timeless") == [1, 4]
+    options = ["--logs", "logs", "--traces", "traces", "--decimal-columns", "--url", url]
+    create(ch, "events", "t", "erc20", *options, only="t__transfer(_trace)?")
+    for model, view, count in [("transfers", "t__transfer", 3), ("paid", "t__transfer_trace", 1)]:
+        found, wanted = (
+            ch.text(f"SELECT * FROM {t} ORDER BY 1", "TSVWithNamesAndTypes") for t in (model, view)
+        )
+        assert (found, found.count("\n") - 2) == (wanted, count)

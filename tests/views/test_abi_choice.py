@@ -1,0 +1,167 @@
+"""Which ABI a row gets: versions, implementations, factories' children, and those of strangers."""
+
+import pytest
+
+from chain import (
+    ALICE,
+    BOB,
+    PAY,
+    TRANSFER,
+    add_abis,
+    address,
+    calldata,
+    code,
+    column,
+    create,
+    encode,
+    insert,
+    log,
+    payment,
+    register,
+    topic,
+    trace,
+    transaction,
+    transfer,
+    word,
+)
+from sandbox.clickhouse import evm_decode
+from sandbox.tables import load_seeds
+
+PROXY, FIRST, SECOND, STRANGER, FACTORY = map(address, range(5))
+MOVES = {
+    FIRST: "event Move(address indexed from, address to); event Old()",
+    SECOND: "event Move(address from, address indexed to)",
+}
+SENDERS = "SELECT decoded_params['from'], warnings FROM decoded_logs ORDER BY log_index"
+
+
+def move(block, index, **columns):
+    topics = [topic("Move(address,address)"), word(ALICE)]
+    return log(block, index, PROXY, topics, word(BOB), **columns)
+
+
+def add_versions(ch, *rows):
+    names = ["abi_source_address", "chain_id", "from_block", "to_block"]
+    insert(
+        ch, "abi_versions", *({"address": PROXY} | dict(zip(names, r, strict=True)) for r in rows)
+    )
+
+
+def test_an_upgrade_that_no_version_settles_is_a_warning(warehouse, tmp_path):
+    ch = warehouse
+    for implementation, abi in MOVES.items():
+        (tmp_path / "abi").write_text(abi)
+        options = ["--implementation", implementation, "--csv", tmp_path / "c.csv", "--regen"]
+        evm_decode("abi", "add", PROXY, tmp_path / "abi", *options)
+    load_seeds(ch, tmp_path)
+    create(ch, "views", "--logs", "logs", only="decoded_logs")
+    insert(ch, "logs", move(109, 0), move(110, 1), log(110, 2, PROXY, [topic("Old()")]))
+    assert [warnings for _, warnings in ch.rows(SENDERS)] == [["ambiguous_abi"]] * 2 + [[]]
+    add_versions(ch, (FIRST, 0, 0, 109), (SECOND.upper(), 0, 110, 0))
+    assert ch.rows(SENDERS) == [[ALICE, []], [BOB, []], ["", []]]
+    assert ch.value("SELECT countIf(error != '') FROM decoded_logs") == 0
+
+
+def test_versions_by_chain(warehouse, url):
+    ch = warehouse
+    add_abis(ch, MOVES)
+    add_versions(ch, (FIRST, 1, 0, 0), (SECOND, 5, 0, 105), ("erc20", 0, 0, 0))
+    ch.run("ALTER TABLE logs ADD COLUMN chain_id UInt64")
+    moves = [(101, 1), (101, 5), (106, 5), (101, 7)]
+    insert(ch, "logs", *(move(b, n, chain_id=chain) for n, (b, chain) in enumerate(moves)))
+    insert(ch, "logs", transfer(101, 9, PROXY, 1, chain_id=7))
+    create(ch, "views", "--logs", "logs", "--url", url, only="decoded_logs")
+    assert [sender for sender, _ in ch.rows(SENDERS)] == [ALICE, BOB, "", "", ALICE]
+
+
+@pytest.mark.parametrize(
+    ("path", "found"),
+    [("legs.pool", [1, 2, 3]), ("legs[1].pool", [3]), ("pools", [4, 5]), ("legs", [])],
+)
+def test_children_in_structs_and_arrays(warehouse, path, found):
+    ch = warehouse
+    add_abis(ch, {FACTORY: "event Made((address[] pool, address token)[] legs, address[2] pools)"})
+    types = "(address[],address)[],address[2]"
+    a = [address(10 + n) for n in range(6)]
+    data = encode(types, [(a[1:3], a[0]), ([a[3]], a[0])], a[4:])
+    insert(ch, "logs", log(101, 0, FACTORY, [topic(f"Made({types})")], data))
+    row = {"factory_address": FACTORY, "creation_event_name": "Made", "child_address_param": path}
+    insert(ch, "contracts_factory_registry", row)
+    create(ch, "views", "--logs", "logs", only="none")
+    assert column(ch, "SELECT address FROM factory_children ORDER BY 1") == [a[n] for n in found]
+
+
+def test_extra_columns_of_traces(warehouse, url):
+    ch = warehouse
+    add_abis(ch, {PROXY: f"{PAY}; error Poor(uint256 lacks)"})
+    insert(
+        ch,
+        "traces",
+        trace(101, 0, "0", PROXY, payment(1), result_output=word(1)),
+        trace(
+            101, 0, "1", PROXY, payment(2), result_output=calldata("Poor(uint256)", 5), error="x"
+        ),
+        trace(101, 0, "1_0", PROXY, payment(3), result_output=word(0)),
+        trace(
+            101,
+            0,
+            "10",
+            PROXY,
+            payment(4),
+            result_output=calldata("Error(string)", "no"),
+            error="x",
+        ),
+    )
+    extra = "success,decoded_output,revert_name,decoded_revert,signature,chain_id,block_hash"
+    options = ["--include-failed", "--chain", 100, "--extra-columns", extra, "--url", url]
+    create(ch, "views", "--traces", "traces", *options, only="decoded_traces")
+    rows = ch.rows(f"SELECT {extra} FROM decoded_traces ORDER BY decoded_input['value']")
+    assert [[row[0], *row[2:4]] for row in rows] == [
+        [True, "", {}],
+        [False, "Poor", {"lacks": "5"}],
+        [False, "", {}],
+        [False, "Error", {"arg0": "no"}],
+    ]
+    assert [row[1] for row in rows] == [{"ok": "1"}, {}, {"ok": "0"}, {}]
+    assert rows[0][4:] == ["transfer(address,uint256)", 100, word(101)]
+
+
+def test_every_contract_by_the_best_abi_there_is(warehouse, url):
+    ch = warehouse
+    own = TRANSFER.replace("value", "own")
+    add_abis(ch, {PROXY: own, FIRST: TRANSFER, SECOND: f"{TRANSFER}; event Any(uint8) anonymous"})
+    register(ch, (FACTORY, ""))
+    odd = topic("Odd(address,uint256)")
+    dumped = [(f"0x{odd}", "Odd(address,uint256)"), (topic("odd(bool)")[:8], "odd(bool)")]
+    ch.run(f"INSERT INTO public_signatures VALUES {', '.join(map(str, dumped))}")
+    insert(
+        ch,
+        "logs",
+        *(transfer(101, n, who, 1) for n, who in enumerate([PROXY, STRANGER, FACTORY])),
+        transfer(101, 3, PROXY, 0, topic3=word(9), data=None),
+        log(101, 4, STRANGER, [odd, word(ALICE)], word(2**200)),
+        log(101, 5, STRANGER, [], word(1)),
+    )
+    calls = [payment(1), calldata("odd(bool)", True)]
+    insert(ch, "transactions", *(transaction(101, n, STRANGER, c) for n, c in enumerate(calls)))
+    options = ["--logs", "logs", "--transactions", "transactions", "--url", url]
+    views = "decoded_(logs|calls)|unregistered_contracts"
+    create(ch, "views", *options, "--all-contracts", "--public-signatures", only=views)
+    rows = ch.rows("""SELECT abi_origin, mapKeys(decoded_params)[-1], warnings, error
+        FROM decoded_logs ORDER BY log_index""")
+    assert [[*row[:3], code(row[3])] for row in rows] == [
+        ["contract", "own", [], ""],
+        ["registry", "value", [], ""],
+        ["registry", "value", [], ""],
+        ["catalogue", "tokenId", [], ""],
+        ["guess", "arg1", ["guessed_abi"], ""],
+        ["", "", [], "no_abi"],
+    ]
+    assert ch.rows("SELECT function_name, abi_origin, warnings FROM decoded_calls ORDER BY 1") == [
+        ["odd", "guess", ["guessed_abi"]],
+        ["transfer", "catalogue", []],
+    ]
+    assert ch.rows("SELECT source, contract_address, raw_rows FROM unregistered_contracts") == [
+        ["logs", STRANGER, 3],
+        ["calls", STRANGER, 2],
+    ]

@@ -1,0 +1,165 @@
+"""Views that are made for a table: its names, its encodings and its keys."""
+
+import pytest
+
+from chain import (
+    ALICE,
+    PAY,
+    TRANSFER,
+    add_abis,
+    address,
+    column,
+    create,
+    insert,
+    payment,
+    reads_at_most,
+    trace,
+    transaction,
+    transfer,
+    word,
+)
+from sandbox.clickhouse import evm_decode
+
+TOKEN = address(0)
+NOON = 1735732800
+PLACED = "block_number, transaction_index, transaction_hash"
+TOPICS = "arrayMap(t -> concat('0x', assumeNotNull(t)), [topic0, topic1, topic2])"
+LOG = f"{PLACED}, log_index, address, data"
+RAW = "unhex(address) AS address, unhex(data) AS data, log_index"
+
+# Each is the columns of a table, made from ours.
+LOGS = {
+    "ethereum-etl": f"{LOG}, {TOPICS} AS topics, toUnixTimestamp(block_timestamp) AS timestamp",
+    "one string": f"""{LOG}, toJSONString({TOPICS}) AS topics,
+        toUInt64(block_timestamp) * 1000 AS block_time""",
+    "postgres array": rf"""{PLACED}, log_index, '\\x' || address AS address, '\\x' || data AS data,
+        '{{\\x' || concat_ws(',\\x', topic0, topic1, topic2) || '}}' AS topics,
+        toString(block_timestamp) AS time""",
+    "fixed array": f"""{PLACED}, {RAW}, block_timestamp,
+        arrayMap(t -> toFixedString(unhex(assumeNotNull(t)), 32), [topic0, topic1, topic2]) AS topics""",
+    "raw words": f"{PLACED}, {RAW}, block_timestamp, unhex(topic0 || topic1 || topic2) AS topics",
+    "camel case": """block_number AS blockNumber, transaction_hash AS txHash, log_index AS logIndex,
+        address AS contract_address, data, topic0 AS topic_1, topic1 AS topic_2, topic2 AS topic_3,
+        topic3 AS topic_4, block_timestamp AS blockTimestamp""",
+}
+CALLS = {
+    "transactions": """block_number, transaction_index, transaction_hash AS hash, block_timestamp,
+        from_address, to_address, '0x' || input AS input, 9 AS value, success AS receipt_status""",
+    "traces": rf"""{PLACED}, block_timestamp, [0, 2] AS trace_address, action_from AS from_address,
+        '\\x' || action_to AS to_address, '\\x' || action_input AS input, 9 AS value,
+        'DELEGATECALL' AS call_type""",
+}
+
+
+@pytest.fixture
+def db(warehouse):
+    add_abis(warehouse, {TOKEN: f"{TRANSFER}\n{PAY}"})
+    insert(warehouse, "logs", transfer(101, 0, TOKEN, 7))
+    insert(warehouse, "transactions", transaction(101, 0, TOKEN, payment(7)))
+    insert(warehouse, "traces", trace(101, 0, "0", TOKEN, payment(7)))
+    return warehouse
+
+
+def reshape(ch, table, columns):
+    ch.run(f"""CREATE TABLE theirs ENGINE = MergeTree ORDER BY tuple() AS SELECT {columns}
+        FROM {table} SETTINGS prefer_column_name_to_alias = 1""")
+
+
+@pytest.mark.parametrize("shape", LOGS)
+def test_logs_as_indexers_store_them(db, url, shape):
+    reshape(db, "logs", LOGS[shape])
+    create(db, "views", "--logs", "theirs", "--url", url, "--hex-text", only="decoded_logs")
+    create(db, "events", "t", "erc20", "--logs", "theirs", "--url", url, only="t__transfer")
+    shown = "SELECT toUInt32(block_timestamp), transaction_hash, decoded_params['value']"
+    assert db.rows(f"{shown} FROM decoded_logs WHERE contract_address = '{TOKEN}'") == [
+        [NOON, f"0x{word(101000)}", "7"]
+    ]
+    assert db.rows("SELECT block_timestamp, address, value FROM t__transfer") == [[NOON, TOKEN, 7]]
+
+
+@pytest.mark.parametrize(("kind", "view"), [("transactions", "calls"), ("traces", "traces")])
+def test_calls_as_indexers_store_them_and_without_logs(db, url, kind, view):
+    reshape(db, kind, CALLS[kind])
+    options = ["--url", url, "--hex-text", "--extra-columns", "from_address,success"]
+    create(db, "views", f"--{kind}", "theirs", *options, only=f"decoded_{view}")
+    shown = f"SELECT value, decoded_input['value'], from_address, success FROM decoded_{view}"
+    assert db.rows(shown) == [[9, "7", ALICE, True]]
+
+
+def test_a_flag_names_any_other_column(db, url):
+    reshape(db, "logs", "* EXCEPT (address, data), address AS `the emitter`, data AS payload")
+    for look in [[], ["--url", url]]:
+        named = ["--column", "address=the emitter", "--column", "logs.data=payload"]
+        create(db, "views", "--logs", "theirs", *named, *look, only="decoded_logs")
+        assert column(db, "SELECT decoded_params['value'] FROM decoded_logs") == ["7"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--logs", "lgos"], "lgos"),
+        (["--logs", "traces"], "`traces` has no column address; give its name with --column"),
+        (["--logs", "logs", "--column", "address=emitter"], "`logs` has no column emitter"),
+        (["--logs", "logs", "--column", "adress=data"], "no column is called adress"),
+        (["--logs", "logs", "--extra-columns", "success"], "'success', but these tables offer"),
+        (["--logs", "logs", "--password", "hunter2"], "password"),
+    ],
+)
+def test_a_wrong_name_gets_one_line(db, url, cli, arguments, message):
+    result = cli("sql", "views", "--url", url, *arguments)
+    assert (result.returncode, result.stdout, result.stderr.count("\n")) == (1, "", 1)
+    assert message in result.stderr and "hunter2" not in result.stderr
+
+
+@pytest.mark.parametrize("source", ["file('logs.parquet')", "(SELECT * FROM logs)"])
+def test_a_source_that_is_no_table_is_refused(cli, source):
+    result = cli("sql", "views", "--logs", source)
+    assert (result.returncode, result.stdout) == (2, "")
+    assert "CREATE VIEW" in result.stderr
+
+
+def test_a_table_without_times_says_so(db, url, cli):
+    reshape(db, "logs", "* EXCEPT block_timestamp")
+    assert "no time column" in cli("sql", "views", "--logs", "theirs", "--url", url).stderr
+    for look in [[], ["--url", url]]:
+        create(db, "views", "--logs", "theirs", *look, only="decoded_logs(_by_time)?")
+        assert db.value("SELECT count() FROM decoded_logs") == 1
+        with pytest.raises(RuntimeError, match="no time column"):
+            db.text(
+                "SELECT * FROM decoded_logs_by_time(from_time = 1e9, to_time = 2e9)".replace(
+                    "e9", "0" * 9
+                )
+            )
+
+
+def fill(ch, engine, address_of="address"):
+    ch.run(f"""CREATE TABLE theirs ENGINE = {engine} SETTINGS allow_nullable_key = 1 AS
+        SELECT l.* REPLACE (toNullable(toUInt32(number)) AS block_number, {address_of} AS address),
+            1 AS insert_version FROM logs AS l, numbers(200000) AS n""")
+
+
+@pytest.mark.parametrize("kind", ["MergeTree", "ReplacingMergeTree(insert_version)"])
+def test_a_where_on_blocks_reads_only_those(db, url, kind):
+    fill(db, f"{kind} ORDER BY (block_number, transaction_index, log_index)")
+    create(db, "views", "--logs", "theirs", "--url", url, only="decoded_logs")
+    create(db, "events", "t", "erc20", "--logs", "theirs", "--url", url, only="t__transfer")
+    for view in ("decoded_logs", "t__transfer"):
+        query = f"SELECT count() FROM {view} WHERE block_number BETWEEN 50000 AND 50009"
+        assert db.value(query) == 10
+        assert reads_at_most(db, query, 40000)
+
+
+def test_declared_lower_case_uses_an_index_on_the_address(db, url):
+    other = "lower(hex(substring(SHA256(toString(number)), 1, 20)))"
+    fill(db, "MergeTree ORDER BY address", f"if(number = 0, address, {other})")
+    for declared in [[], ["--lower-case"]]:
+        create(db, "views", "--logs", "theirs", "--url", url, *declared, only="decoded_logs")
+        assert db.value("SELECT count() FROM decoded_logs") == 1
+        assert reads_at_most(db, "SELECT count() FROM decoded_logs", 50000) == bool(declared)
+
+
+def test_a_replicated_database_gets_neither_cluster_nor_paths(ch):
+    for command in [["registry"], ["views", "--logs", "l"]]:
+        script = evm_decode("sql", *command, "--cluster", "main", "--replicated-database")
+        assert "ENGINE = ReplicatedReplacingMergeTree\n" in script
+        assert "ON CLUSTER" not in script and "{replica}" not in script
