@@ -133,7 +133,7 @@ impl Target<'_> {
         self.cluster.map(|name| format!(" ON CLUSTER {}", literal(name))).unwrap_or_default()
     }
 
-    fn render(&self, template: &str, values: Value, notify: Notify) -> Result<String> {
+    pub fn render(&self, template: &str, values: Value, notify: Notify) -> Result<String> {
         let target = context! { cluster => self.on_cluster(), is_replicated => self.is_replicated };
         render(template, context! { target, ..values }, self.client, notify)
     }
