@@ -5,16 +5,18 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use alloy_primitives::Address;
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use indexmap::IndexSet;
 use indicatif::ProgressBar;
 
+use super::connection::Connection;
 use super::signatures;
 use crate::abi::to_json_array;
 use crate::registry::{
-    AbiFile, Contract, ContractsFile, Explorers, Notice, Services, parse_address,
+    AbiFile, Address, Contract, ContractsFile, Explorers, Histories, Log, Notice, Services,
+    UPGRADE_EVENTS, parse_address,
 };
+use crate::sql::{self, Table};
 use crate::staged::folder_of;
 
 /// A long run that is interrupted loses at most this much of its work.
@@ -36,7 +38,13 @@ pub enum Command {
         #[command(flatten)]
         target: Target,
         #[command(flatten)]
-        services: ServiceArgs,
+        services: Box<ServiceArgs>,
+        /// Also fetch the implementations that proxies' Upgraded events in this table name, and
+        /// write abi_versions.csv
+        #[arg(long, value_name = "TABLE")]
+        logs: Option<Table>,
+        #[command(flatten)]
+        connection: Connection,
     },
     /// Take a contract's ABI from a file
     Add {
@@ -136,8 +144,11 @@ pub fn print_notice(notice: Notice) {
 
 pub fn run(command: Command) -> Result<()> {
     match command {
-        Command::Fetch { addresses, target, services } => {
-            fetch(addresses.into_iter().collect(), &target, Explorers::new(services.into()))
+        Command::Fetch { addresses, target, services, logs, connection } => {
+            let read = |logs| read_histories(&connection, logs, &addresses, services.chain);
+            let histories = logs.as_ref().map(read).transpose()?;
+            let explorers = Explorers::new((*services).into());
+            fetch(addresses.into_iter().collect(), histories.as_ref(), &target, explorers)
         }
         Command::Add { address, abi_file, contract, implementation, name, target } => {
             let file = AbiFile::read(&abi_file, contract.as_deref(), &mut print_notice)?;
@@ -154,12 +165,40 @@ pub fn run(command: Command) -> Result<()> {
     }
 }
 
-fn fetch(addresses: IndexSet<Address>, target: &Target, mut explorers: Explorers) -> Result<()> {
+fn read_histories(
+    connection: &Connection,
+    logs: &Table,
+    proxies: &[Address],
+    chain: u64,
+) -> Result<Histories> {
+    let client = connection.required_client()?;
+    let mut upgrades = Vec::new();
+    for event in &UPGRADE_EVENTS {
+        let query = sql::logs_with_topic(&client, logs, proxies, event.topic())?;
+        let logs: Vec<Log> = client.rows(&query).context("cannot read the Upgraded events")?;
+        upgrades.extend(
+            logs.iter().filter(|log| log.may_be_of(chain)).filter_map(|log| event.read(log)),
+        );
+    }
+    Ok(Histories::new(upgrades))
+}
+
+fn fetch(
+    addresses: IndexSet<Address>,
+    histories: Option<&Histories>,
+    target: &Target,
+    mut explorers: Explorers,
+) -> Result<()> {
     let known = ContractsFile::read_or_new(&target.csv)?.keys();
     let progress = ProgressBar::new(addresses.len() as u64);
     let (mut unsaved, mut saved_at, mut failed) = (Vec::new(), Instant::now(), 0);
     for (&address, done) in addresses.iter().zip(1..) {
-        let mut fetched = explorers.fetch(address);
+        let history = histories.map_or(Vec::new(), |all| all.implementations(address));
+        let mut fetched = explorers.fetch(address, &history);
+        let is_proxy = fetched.contracts.iter().any(|one| one.implementation.is_some());
+        if histories.is_some() && history.is_empty() && is_proxy {
+            fetched.warnings.push(format!("the logs have no Upgraded event of {address:#x}"));
+        }
         let stays =
             |implementation| !target.force && known.contains_key(&(address, implementation));
         failed += usize::from(fetched.missing.iter().any(|(which, _)| !stays(*which)));
@@ -179,6 +218,11 @@ fn fetch(addresses: IndexSet<Address>, target: &Target, mut explorers: Explorers
         progress.inc(1);
     }
     progress.finish_and_clear();
+    if let Some(histories) = histories {
+        let path = folder_of(&target.csv).join("abi_versions.csv");
+        let changed = histories.store(&path, &mut print_notice)?;
+        let _ = writeln!(io::stdout(), "Wrote {changed} new or changed rows to {}", path.display());
+    }
     if target.csv.exists() {
         target.regenerate()?;
     }

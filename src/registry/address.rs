@@ -9,21 +9,3 @@ pub fn parse_address(text: &str) -> Result<Address> {
     let shown = || text.chars().take(60).collect::<String>();
     address.map_err(|_| anyhow!("{:?} is not an address of 40 hex digits", shown()))
 }
-
-/// Until `sql` has moved to alloy's type.
-#[derive(Clone, Copy)]
-pub struct Digits(Address);
-
-impl Digits {
-    pub fn digits(&self) -> String {
-        format!("{:x}", self.0)
-    }
-}
-
-impl std::str::FromStr for Digits {
-    type Err = anyhow::Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        parse_address(text).map(Self)
-    }
-}

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use alloy_primitives::Address;
 use anyhow::Result;
 
-use super::sheet::{Row, Sheet, defused, lock_folder_of};
+use super::sheet::{Sheet, defused, lock_folder_of};
 use super::{Notify, parse_address};
 
 const COLUMNS: [&str; 6] = [
@@ -94,17 +94,17 @@ impl ContractsFile {
         let mut file = Self::read_or_new(path)?;
         let mut places = file.keys();
         let columns = COLUMNS.map(|name| file.sheet.column_or_new(name));
-        let rows = &mut file.sheet.rows;
         let put = |contract: &Contract| {
             let places = places.entry((contract.address, contract.implementation)).or_default();
+            let mut put = |at| file.sheet.put(at, columns, cells(contract));
             if places.is_empty() {
-                places.push(rows.len());
-                rows.push(Row { line: 0, cells: Vec::new() });
-            } else if !replace {
-                return false;
+                places.push(put(None));
+                return true;
             }
-            places.iter().for_each(|&at| fill(&mut rows[at].cells, columns, contract));
-            true
+            for &at in places.iter().filter(|_| replace) {
+                put(Some(at));
+            }
+            replace
         };
         let written: Vec<_> = contracts.iter().map(put).collect();
         if written.contains(&true) {
@@ -114,17 +114,14 @@ impl ContractsFile {
     }
 }
 
-fn fill(cells: &mut Vec<String>, columns: [usize; 6], contract: &Contract) {
-    let values = [
+/// In the order of `COLUMNS`.
+fn cells(contract: &Contract) -> [String; 6] {
+    [
         format!("{:#x}", contract.address),
         contract.implementation.map(|address| format!("{address:#x}")).unwrap_or_default(),
         contract.abi_json.clone(),
         defused(&contract.name).into(),
         contract.source.into(),
         jiff::Timestamp::now().strftime("%Y-%m-%d %H:%M:%S").to_string(),
-    ];
-    for (column, value) in columns.into_iter().zip(values) {
-        cells.resize(cells.len().max(column + 1), String::new());
-        cells[column] = value;
-    }
+    ]
 }

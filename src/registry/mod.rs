@@ -9,6 +9,7 @@ mod seeds;
 mod sheet;
 mod signatures;
 mod source;
+mod upgrades;
 
 use std::fs;
 use std::path::Path;
@@ -16,21 +17,15 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 
 pub use abi_file::AbiFile;
-pub use address::{Digits as Address, parse_address};
+pub use address::parse_address;
+pub use alloy_primitives::Address;
 pub use contracts::{Contract, ContractsFile};
 pub use explorer::{Explorers, Services};
 pub use notice::{Notice, Notify};
 pub use seeds::write_seeds;
 pub use sheet::{Row, Sheet};
 pub use signatures::{SignatureTable, Signatures};
-
-pub use crate::abi::standards::STANDARDS;
-
-/// Until `sql` has moved to `AbiFile`.
-pub fn read_abi(path: &Path) -> Result<(String, crate::abi::Abi)> {
-    let file = AbiFile::read(path, None, &mut |notice| eprintln!("{notice}"))?;
-    Ok((file.text, file.abi))
-}
+pub use upgrades::{Histories, Log, UPGRADE_EVENTS};
 
 fn read_text(path: &Path) -> Result<String> {
     let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;

@@ -91,6 +91,23 @@ impl Sheet {
         })
     }
 
+    /// Sets cells of the row at this place, or of a new one. Returns the row's place.
+    pub(super) fn put<const N: usize>(
+        &mut self,
+        at: Option<usize>,
+        columns: [usize; N],
+        values: [String; N],
+    ) -> usize {
+        let at = at.unwrap_or_else(|| {
+            self.rows.push(Row { line: 0, cells: Vec::new() });
+            self.rows.len() - 1
+        });
+        let cells = &mut self.rows[at].cells;
+        cells.resize(self.headers.len(), String::new());
+        columns.into_iter().zip(values).for_each(|(column, value)| cells[column] = value);
+        at
+    }
+
     /// Writes commas, and a header that ClickHouse and dbt can load, so no title rows.
     pub(super) fn save(&self, path: &Path, known: &[&str], notify: Notify) -> Result<()> {
         let header = self.headers.iter().map(|header| match normalized(header) {

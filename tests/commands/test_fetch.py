@@ -10,9 +10,9 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from chain import address
+from chain import address, insert, log, topic, word
 
-A, B, C = map(address, range(3))
+A, B, C, D = map(address, range(4))
 KEY = "SECRETKEY123"
 
 
@@ -259,6 +259,62 @@ def test_an_existing_row_stays_unless_forced(mock, fetch, stored, tmp_path):
     fetch(A, "--force", "--regen")
     assert stored() == [(A, "", "New", "sourcify")]
     assert ",New," in (tmp_path / "event_signatures.csv").read_text()
+
+
+def upgraded(block, index, implementation, proxy=A):
+    return log(block, index, proxy, [topic("Upgraded(address)"), word(implementation)])
+
+
+def test_earlier_implementations_come_from_the_logs(mock, fetch, stored, warehouse, url, tmp_path):
+    mock.replies |= {("sourcify", a): [sourcify(n)] for a, n in [(B, "V1"), (C, "V2"), (D, "V3")]}
+    mock.replies["sourcify", A] = [sourcify("Proxy", D)]
+    versions = tmp_path / "abi_versions.csv"
+    versions.write_text(f"Address;abi_source_address;Note\n{C};erc20;mine\n")
+
+    def rows():
+        return list(csv.reader(versions.read_text().splitlines()))[1:]
+
+    assert "no Upgraded event" in fetch(A, "--url", url, "--logs", "logs").stderr
+    not_indexed = log(101, 0, A, [topic("Upgraded(address)")], word(B))
+    insert(warehouse, "logs", not_indexed, not_indexed, upgraded(102, 0, D, proxy=B))
+    assert f"lack the upgrade of {A} to {D}" in fetch(A, "--url", url, "--logs", "logs").stderr
+    assert rows()[1:] == [[A, B, "", "0", "101", "0"]]
+
+    numbered = log(110, 0, A, [topic("Upgraded(uint256,address)"), word(D)], word(4))
+    insert(
+        warehouse, "logs", upgraded(105, 2, C), upgraded(105, 1, D), upgraded(107, 0, C), numbered
+    )
+    for changed in (3, 0):
+        result = fetch(A, "--url", url, "--logs", "logs")
+        assert (result.returncode, result.stderr) == (0, "")
+        assert f"Wrote {changed} new" in result.stdout
+    assert rows() == [
+        [C, "erc20", "mine", "", "", ""],
+        [A, B, "", "0", "101", "104"],
+        [A, C, "", "0", "105", "109"],
+        [A, D, "", "0", "110", "0"],
+    ]
+    assert [row[1:3] for row in stored()] == [("", "Proxy"), (D, "V3"), (B, "V1"), (C, "V2")]
+
+
+def test_upgrades_on_another_chain_are_left_out(mock, fetch, ch, url, tmp_path):
+    mock.replies |= {("sourcify", A): [sourcify("Proxy", B)], ("sourcify", B): [sourcify("V1")]}
+    ch.run(f"""
+        CREATE TABLE raw ENGINE = MergeTree ORDER BY block_number AS
+        SELECT chain_id, block_number, 0 AS log_index, 0 AS transaction_index,
+            unhex('{word(1)}') AS transaction_hash, unhex('{A[2:]}') AS address,
+            unhex('{topic("Upgraded(address)")}') AS topic0, unhex(implementation) AS topic1,
+            '' AS topic2, '' AS topic3, '' AS data
+        FROM values('chain_id UInt64, block_number UInt64, implementation String',
+            (1, 5, '{word(B)}'), (100, 7, '{word(C)}'))""")
+    assert fetch(A, "--url", url, "--logs", "raw").stderr == ""
+    assert (tmp_path / "abi_versions.csv").read_text().splitlines()[1:] == [f"{A},{B},1,5,0"]
+
+
+def test_a_missing_logs_table_stops_the_run(mock, fetch, ch, url):
+    result = fetch(A, "--url", url, "--logs", "absent")
+    assert (result.returncode, mock.requests) == (1, [])
+    assert "absent" in result.stderr
 
 
 def test_https_reaches_the_handshake(mock, fetch):

@@ -33,7 +33,8 @@ impl Explorers {
         Self { client: services::Client::new(services) }
     }
 
-    pub fn fetch(&mut self, address: Address) -> Fetched {
+    /// `history` is the implementations that the contract's logs name, oldest first.
+    pub fn fetch(&mut self, address: Address, history: &[Address]) -> Fetched {
         let mut fetched = Fetched::default();
         let mut seen = HashSet::from([address]);
         let mut queue = VecDeque::from([None]);
@@ -45,6 +46,7 @@ impl Explorers {
                 break;
             }
             let mut found = self.look_up(target);
+            let history = if implementation.is_none() { history } else { &[] };
             if let Some((abi_json, name, source)) = found.abi.take() {
                 fetched.contracts.push(Contract {
                     address,
@@ -53,11 +55,11 @@ impl Explorers {
                     name,
                     source,
                 });
-                fetched.warnings.extend(found.doubt(target));
+                fetched.warnings.extend(found.doubt(target, history));
             } else {
                 fetched.missing.push((implementation, found.causes.join("\n")));
             }
-            let next = found.implementations.into_iter();
+            let next = found.implementations.into_iter().chain(history.iter().rev().copied());
             queue.extend(next.filter(|next| !next.is_zero() && seen.insert(*next)).map(Some));
         }
         fetched
@@ -113,7 +115,13 @@ impl Found {
         Ok(())
     }
 
-    fn doubt(&self, address: Address) -> Option<String> {
+    fn doubt(&self, address: Address, history: &[Address]) -> Option<String> {
+        if !history.is_empty() {
+            let present = self.implementations.iter().find(|one| !history.contains(one));
+            return present.map(|present| {
+                format!("the logs lack the upgrade of {address:#x} to {present:#x}; fetch again when they have it")
+            });
+        }
         match self.opinions {
             0 => Some(format!("no service could tell whether {address:#x} is a proxy")),
             1 if self.has_fallback && self.implementations.is_empty() => Some(format!(
