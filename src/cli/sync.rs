@@ -24,9 +24,8 @@ pub struct Args {
     /// Say what would change, and change nothing
     #[arg(long)]
     dry_run: bool,
-    /// The table of raw logs, as TABLE or DATABASE.TABLE
-    #[arg(long, value_name = "TABLE")]
-    logs: Option<String>,
+    #[command(flatten)]
+    views: super::sql::Views,
     #[command(flatten)]
     connection: Connection,
 }
@@ -34,24 +33,24 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<()> {
     let client = args.connection.required_client()?;
     let folder = Folder::read(&args.dir, &mut print_notice)?;
-    let views = match &args.logs {
-        Some(logs) => Some(draft(&["--logs", logs])),
-        None => None,
-    };
-    let _ = scan::has_tables(&client)?;
+    let views = views(args, &client)?;
     if !sync(&client, &folder, "", views.as_ref(), args.dry_run)? {
         say("Nothing to change.");
+    }
+    if views.is_none() {
+        eprintln!("note: no table is named with --logs, so no view was created or changed");
     }
     Ok(())
 }
 
-pub fn draft(flags: &[&str]) -> sql::Views {
-    #[derive(clap::Parser)]
-    struct Draft {
-        #[command(flatten)]
-        views: sql::Views,
+/// A scan's `logs` holds replaced blocks too, so it is never read without its other tables.
+fn views(args: &Args, client: &Client) -> Result<Option<sql::Views>> {
+    let views = sql::Views::from(&args.views);
+    let sql::Sources { logs, transactions, traces, canonical_blocks, .. } = &views.sources;
+    if canonical_blocks.is_none() && scan::is_source(client, logs.as_ref())? {
+        return Ok(Some(scan::views(views)));
     }
-    <Draft as clap::Parser>::parse_from(["x"].iter().chain(flags)).views
+    Ok([logs, transactions, traces].iter().any(|table| table.is_some()).then_some(views))
 }
 
 /// `tables` is a script of further tables to create. Returns whether anything changed.
@@ -74,12 +73,13 @@ pub fn sync(
         changed = true;
         print_change(change, dry_run);
     };
-    let mut syncer = Syncer { client, dry_run, report };
+    let mut syncer = Syncer { client, dry_run, report, created: Default::default() };
     syncer.functions(&health)?;
-    syncer.tables(&(sql::registry(None)? + tables))?;
+    let target = sql::Target { client: Some(client), ..Default::default() };
+    syncer.tables(&(sql::registry(target)? + tables))?;
     syncer.rows(folder)?;
     if let Some(views) = views {
-        syncer.views(&sql::views(views, None)?)?;
+        syncer.views(&sql::views(views, target, &mut print_notice)?)?;
     }
     Ok(changed)
 }

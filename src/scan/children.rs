@@ -6,11 +6,11 @@ use std::ops::Range;
 use alloy_primitives::{Address, hex};
 use anyhow::Result;
 use serde::Deserialize;
-use serde_json::Value;
 
 use super::contracts::Factory;
 use super::store::Store;
 use crate::decode::{Decoder, Params};
+use crate::udf::addresses_at;
 
 const PAGE_ROWS: usize = 20_000;
 
@@ -58,7 +58,7 @@ pub fn find(
                     let topics = log.topics.iter().map(String::as_bytes);
                     if decoder.log(topics, log.body.as_bytes(), abi.as_bytes(), &mut params).is_ok()
                     {
-                        for child in addresses(&params, &factory.path) {
+                        for child in addresses(&params, factory) {
                             let created = children.entry(child).or_insert(log.block_number);
                             *created = log.block_number.min(*created);
                         }
@@ -74,23 +74,8 @@ pub fn find(
     Ok(())
 }
 
-/// The path starts with a parameter's key, and goes on through the fields of structs.
-fn addresses(params: &Params, path: &[String]) -> Vec<Address> {
-    let mut found = Vec::new();
-    if let Some(at) = (0..params.keys.count()).find(|&at| params.keys.get(at) == path[0].as_bytes())
-    {
-        let text = params.values.get(at);
-        let scalar = |_| String::from_utf8_lossy(text).into();
-        descend(&serde_json::from_slice(text).unwrap_or_else(scalar), &path[1..], &mut found);
-    }
-    found
-}
-
-fn descend(value: &Value, path: &[String], found: &mut Vec<Address>) {
-    match (value, path) {
-        (Value::Array(items), _) => items.iter().for_each(|item| descend(item, path, found)),
-        (Value::Object(_), [field, rest @ ..]) => descend(&value[field], rest, found),
-        (Value::String(text), []) => found.extend(text.parse::<Address>()),
-        _ => {}
-    }
+fn addresses(params: &Params, factory: &Factory) -> Vec<Address> {
+    let at =
+        (0..params.keys.count()).find(|&at| params.keys.get(at) == factory.parameter.as_bytes());
+    at.map(|at| addresses_at(params.values.get(at), &factory.path)).unwrap_or_default()
 }

@@ -25,8 +25,9 @@ pub struct Factory {
     pub topics: Vec<B256>,
     /// An ABI for each form of the creation event.
     pub events: Vec<String>,
-    /// A parameter, and then fields of structs.
-    pub path: Vec<String>,
+    /// The path to the children starts with this parameter.
+    pub parameter: String,
+    pub path: String,
 }
 
 impl Contracts {
@@ -109,18 +110,19 @@ impl Factory {
     fn new(address: &str, event: &str, path: &str, forms: IndexSet<&Entry>) -> Result<Self> {
         let place = format!("contracts_factory_registry.csv, factory {address}");
         ensure!(!forms.is_empty(), "{place}: no ABI in the folder has the event {event:?}");
-        let path: Vec<_> = path.split('.').map(|key| key.trim().to_owned()).collect();
+        let parameter = path.split(['.', '[']).next().unwrap_or(path).trim().to_owned();
         let parameters: IndexSet<_> = forms.iter().flat_map(|entry| keys(&entry.inputs)).collect();
-        if !parameters.contains(&path[0]) {
+        if !parameters.contains(&parameter) {
             let known = Vec::from_iter(parameters).join(", ");
-            bail!("{place}: {event} has no parameter {:?}; it has {known}", path[0]);
+            bail!("{place}: {event} has no parameter {parameter:?}; it has {known}");
         }
         let has_topic = forms.iter().all(|entry| !entry.anonymous);
         Ok(Self {
             address: address.parse()?,
             topics: forms.iter().filter(|_| has_topic).map(|entry| entry.hash()).collect(),
             events: forms.iter().map(|entry| format!("[{}]", entry.to_compact_json())).collect(),
-            path,
+            parameter,
+            path: path.into(),
         })
     }
 }

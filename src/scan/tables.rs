@@ -4,6 +4,7 @@ use anyhow::{Result, bail};
 use serde::Deserialize;
 
 use crate::clickhouse::{Client, statements};
+use crate::sql::{Table, Views};
 
 pub const TABLES: &str = include_str!("tables.sql");
 
@@ -101,4 +102,31 @@ pub fn has_tables(client: &Client) -> Result<bool> {
     let found = compare(client)?;
     Ok(found.len() == declared().count()
         && found.iter().all(|(_, difference)| difference.is_none()))
+}
+
+/// Whether the database holds a scan, and `logs` names no other table than that scan's.
+pub fn is_source(client: &Client, logs: Option<&Table>) -> Result<bool> {
+    #[derive(Deserialize)]
+    struct Row {
+        database: String,
+    }
+    let is_ours = |table: &Table| -> Result<bool> {
+        let current: Vec<Row> = client.rows("SELECT currentDatabase() AS database")?;
+        let is_here = |database: &String| current.iter().any(|row| row.database == *database);
+        Ok(table.name == "logs" && table.database.as_ref().is_none_or(is_here))
+    };
+    Ok(logs.map_or(Ok(true), is_ours)? && has_tables(client)?)
+}
+
+/// The given views, made to read a scan's tables.
+pub fn views(mut views: Views) -> Views {
+    let sources = &mut views.sources;
+    let table = |name: &str| name.parse().ok();
+    sources.logs = table("logs");
+    sources.canonical_blocks = table("canonical_blocks");
+    sources.checkpoints = table("checkpoints");
+    if !sources.extra_columns.iter().any(|column| column == "chain_id") {
+        sources.extra_columns.insert(0, "chain_id".into());
+    }
+    Views { hex_text: true, ..views }
 }

@@ -5,7 +5,7 @@ mod folder;
 mod ledger;
 mod plan;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::{Context, Result};
 use serde::Deserialize;
@@ -44,6 +44,8 @@ pub struct Syncer<'a> {
     pub client: &'a Client,
     pub dry_run: bool,
     pub report: &'a mut dyn FnMut(Change),
+    /// The tables that this run has created, or would have.
+    pub created: HashSet<String>,
 }
 
 impl Syncer<'_> {
@@ -67,7 +69,8 @@ impl Syncer<'_> {
         let is_replicated = !self.client.rows::<serde_json::Value>(query)?.is_empty();
         let (existing, mut created) = (self.definitions()?, Vec::new());
         for (name, statement) in named(LEDGER).chain(named(script)) {
-            if !existing.contains_key(name) {
+            let is_missing = is_table(statement) && !existing.contains_key(name);
+            if is_missing && self.created.insert(name.into()) {
                 // Such a database copies a table's rows only if its engine says so.
                 let engine = if is_replicated { "= ReplicatedReplacing" } else { "= Replacing" };
                 let statement = statement.replace("= Replacing", engine);
@@ -109,6 +112,7 @@ impl Syncer<'_> {
     /// The server rewrites a definition, so the ledger pairs each of ours with what it became.
     /// The functions count too, as their bodies are pasted into a view.
     pub fn views(&mut self, script: &str) -> Result<()> {
+        self.tables(script)?;
         let (ledger, functions) =
             (Ledger { client: self.client, owner: "views" }, sql::functions(None)?);
         let entry = |definitions: &HashMap<String, String>, (name, statement): (&str, &str)| {
@@ -117,7 +121,11 @@ impl Syncer<'_> {
         let known = Ledger::read(self.client)?.remove(ledger.owner).unwrap_or_default();
         let before = self.definitions()?;
         let (mut created, mut replaced) = (Vec::new(), Vec::new());
-        for (name, statement) in named(script) {
+        let is_wanted = |(name, statement): &(&str, &str)| {
+            !is_table(statement)
+                && (statement.starts_with("CREATE OR") || !before.contains_key(*name))
+        };
+        for (name, statement) in named(script).filter(is_wanted) {
             // A view keeps the columns that the views under it had when it was made.
             let is_under_changed = !created.is_empty() || !replaced.is_empty();
             let found = entry(&before, (name, statement));
@@ -163,6 +171,10 @@ impl Syncer<'_> {
             (self.report)(Change::Replaced { kind, names: replaced });
         }
     }
+}
+
+fn is_table(statement: &str) -> bool {
+    statement.starts_with("CREATE TABLE")
 }
 
 /// Each `CREATE` statement of one of our scripts, and the name of what it creates.

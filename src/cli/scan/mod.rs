@@ -16,6 +16,7 @@ use super::connection::Connection;
 use super::sync::sync;
 use crate::clickhouse::Client;
 use crate::scan::{self, Contracts, Mode, Options, Topics, Url};
+use crate::sql;
 use crate::sync::Folder;
 use display::Display;
 
@@ -32,6 +33,9 @@ pub struct Args {
     /// The folder of contracts_abi.csv and the registry's other CSV files
     #[arg(long, value_name = "DIR", default_value = ".")]
     dir: PathBuf,
+    /// More columns for the views, such as block_hash or signature
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    extra_columns: Vec<String>,
     /// Keep up with the head of the chain, and with changes to the folder
     #[arg(long, conflicts_with_all = ["repair", "status"])]
     follow: bool,
@@ -104,7 +108,7 @@ pub fn run(args: &Args) -> Result<()> {
     let folder = Folder::read(&args.dir, &mut print_notice)?;
     let contracts = Contracts::of(&folder)?;
     let options = options(args, &contracts)?;
-    prepare(&client, folder)?;
+    prepare(args, &client, folder)?;
     scan::forget_silent_nodes(&client);
 
     let (contracts, bars) = (RwLock::new(Arc::new(contracts)), MultiProgress::new());
@@ -157,25 +161,19 @@ fn options(args: &Args, contracts: &Contracts) -> Result<Options> {
     })
 }
 
-fn prepare(client: &Client, folder: Folder) -> Result<()> {
+fn prepare(args: &Args, client: &Client, folder: Folder) -> Result<()> {
     scan::check_tables(client)?;
-    let views = super::sync::draft(&[
-        "--logs",
-        "logs",
-        "--chain",
-        "31337",
-        "--canonical-blocks",
-        "canonical_blocks",
-        "--checkpoints",
-        "checkpoints",
-    ]);
+    let mut views = sql::Views::default();
+    views.sources.extra_columns =
+        args.extra_columns.iter().map(|c| c.trim().to_lowercase()).collect();
+    let views = scan::views(views);
     sync(client, &folder, scan::TABLES, Some(&views), false).map(drop)
 }
 
 fn reload(args: &Args, client: &Client, contracts: &RwLock<Arc<Contracts>>) -> Result<()> {
     let folder = Folder::read(&args.dir, &mut print_notice)?;
     let changed = Contracts::of(&folder)?;
-    prepare(client, folder)?;
+    prepare(args, client, folder)?;
     *contracts.write().unwrap() = Arc::new(changed);
     Ok(())
 }
