@@ -1,0 +1,125 @@
+"""`sync` brings a database in step with a folder, and touches nothing else."""
+
+import pytest
+from nodes import TOKENS, TRANSFER, word
+
+from sandbox.clickhouse import BINARY, literal
+
+TOKEN, OTHER, _ = TOKENS
+ABI = "event Transfer(address indexed from, address indexed to, uint256 {})"
+
+
+@pytest.fixture
+def sync(ch, cli, url):
+    """A table of logs, with a transfer of each token."""
+    ch.run("""CREATE TABLE raw (block_number UInt64, transaction_index UInt32, log_index UInt32,
+        transaction_hash String, address String, topic0 String, topic1 String, topic2 String,
+        topic3 String, data String) ENGINE = MergeTree ORDER BY block_number""")
+    words = [f"0x{value.hex()}" for value in (TRANSFER, word(1), word(2), word(7))]
+    for block, token in enumerate(TOKENS):
+        row = [block, 0, 0, words[1], token, *words[:3], "", words[3]]
+        ch.run(f"INSERT INTO raw VALUES ({', '.join(map(literal, row))})")
+
+    def run(*args, succeeds=True):
+        done = cli("sync", "--url", url, "--logs", "raw", *args)
+        assert (done.returncode == 0) == succeeds, done.stderr
+        return done.stdout if succeeds else done.stderr
+
+    return run
+
+
+def write_abi(folder, name, address=TOKEN):
+    rows = f'contract_address,abi_json\n{address},"{ABI.format(name)}"\n'
+    (folder / "contracts_abi.csv").write_text(rows)
+
+
+def names(ch):
+    query = "SELECT contract_address, mapKeys(decoded_params)[3] FROM decoded_logs ORDER BY 1"
+    return dict(ch.rows(query))
+
+
+def test_it_says_what_it_changes_and_then_has_nothing_to_do(ch, sync, tmp_path):
+    write_abi(tmp_path, "amount")
+    (tmp_path / "contracts_registry.csv").write_text(
+        f"\ufeffMine\r\nAddress;ABI source address;is_dynamic\r\n{OTHER.upper()};ERC-20;FALSE\r\n"
+    )
+    (tmp_path / "abi_versions.csv").write_text(f"address,abi_source_address\n{TOKENS[2]},{TOKEN}")
+    planned = sync("--dry-run")
+    assert ch.rows("SHOW TABLES") == [["raw"]]
+    done = sync()
+    assert "Added 1 row to event_signatures" in done and "decoded_logs" in done
+    assert planned == done.replace("Created", "Would create").replace("Added", "Would add")
+    assert names(ch) == {TOKEN: "amount", OTHER: "value", TOKENS[2]: "amount"}
+    assert sync() == "Nothing to change.\n"
+    ch.run("CREATE OR REPLACE VIEW decoded_logs AS SELECT 1")
+    ch.run("CREATE OR REPLACE FUNCTION evm_decode_call AS (a, b) -> 1")
+    assert "Replaced 1 function: evm_decode_call" in sync()
+    assert len(names(ch)) == 3
+
+
+def test_a_corrected_abi_replaces_its_own_rows_and_no_others(ch, sync, tmp_path, on_write):
+    write_abi(tmp_path, "wrong")
+    sync()
+    ch.run(f"""INSERT INTO event_signatures (contract_address, event_name, signature, params)
+        VALUES ('{TOKEN}', 'ByHand', 'ab', '[]');
+        INSERT INTO contracts_registry (address, abi_source_address) VALUES ('{OTHER}', 'erc20')""")
+    seen = set()
+    on_write(lambda: seen.add(names(ch)[TOKEN]))
+    write_abi(tmp_path, "right")
+    assert "Removed 1 row from event_signatures" in sync()
+    assert seen == {"wrong", "right"}
+    assert names(ch) == {TOKEN: "right", OTHER: "value"}
+    on_write(lambda: None)
+    write_abi(tmp_path, "moved", TOKENS[2])
+    sync()
+    kept = ch.rows("SELECT contract_address, event_name FROM event_signatures ORDER BY 1")
+    assert kept == [[TOKEN, "ByHand"], [TOKENS[2], "Transfer"]]
+
+
+def test_a_kill_after_any_write_is_mended_by_the_next_run(ch, sync, url, tmp_path, killed):
+    write_abi(tmp_path, "first")
+    sync()
+    for write in range(1, 8):
+        write_abi(tmp_path, f"name{write}")
+        assert killed([BINARY, "sync", "--url", url], write, cwd=tmp_path)
+    write_abi(tmp_path, "last")
+    sync()
+    assert names(ch) == {TOKEN: "last"}
+    assert ch.rows("SELECT count() FROM event_signatures, contracts_abi") == [[1]]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("other.csv", "", "has no contracts_abi.csv"),
+        ("contracts_abi.csv", f"contract_address,abi_json\n{TOKEN},[oops", "line 2"),
+        ("contracts_registry.csv", "address\n0x12", "line 2: address"),
+        ("contracts_registry.csv", f"address,abi_source_address\n{TOKEN},erc21", '"erc21"'),
+        ("abi_versions.csv", f"address,from_block,to_block\n{TOKEN},9,1", "above to_block"),
+    ],
+)
+def test_a_bad_folder_changes_nothing(ch, sync, tmp_path, name, text, cause):
+    (tmp_path / name).write_text(text)
+    assert cause in sync(succeeds=False)
+    assert ch.rows("SHOW TABLES") == [["raw"]]
+
+
+def test_a_server_without_the_udf_is_told_what_to_run(ch, sync, tmp_path):
+    write_abi(tmp_path, "amount")
+    declarations = {path: path.read_bytes() for path in ch.udfs.glob("*.xml")}
+    try:
+        for path in declarations:
+            path.write_text("<functions/>")
+        ch.run("SYSTEM RELOAD FUNCTIONS")
+        assert "evm-decode install" in sync(succeeds=False)
+    finally:
+        for path, text in declarations.items():
+            path.write_bytes(text)
+        ch.run("SYSTEM RELOAD FUNCTIONS")
+    assert ch.rows("SHOW TABLES") == [["raw"]]
+
+
+def test_a_real_registry_is_loaded_once(ch, sync, corpus):
+    sync("--dir", corpus / "gnosis")
+    assert ch.value("SELECT uniqExact(contract_address) FROM event_signatures") > 100
+    assert sync("--dir", corpus / "gnosis") == "Nothing to change.\n"
