@@ -19,11 +19,15 @@ mod health;
 #[cfg(feature = "cli")]
 mod registry;
 #[cfg(feature = "cli")]
+mod scan;
+#[cfg(feature = "cli")]
 mod sql;
 #[cfg(feature = "cli")]
 mod staged;
 #[cfg(feature = "cli")]
 mod standalone;
+#[cfg(feature = "cli")]
+mod sync;
 
 #[cfg(feature = "cloud")]
 mod cloud;

@@ -7,9 +7,11 @@ mod dbt_package;
 mod decode;
 mod install;
 mod manual;
+mod scan;
 mod serve;
 mod signatures;
 mod sql;
+mod sync;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -20,7 +22,10 @@ const EXAMPLES: &str = "\
 Get started on a ClickHouse server:
   sudo evm-decode install --wire native
   evm-decode sql functions | clickhouse client
-Then, in SQL:
+Fetch a contract's ABI, and then its logs:
+  evm-decode abi fetch ADDRESS --chain 1
+  evm-decode scan --rpc NODE_URL --url http://localhost:8123
+Or decode a table that you have, in SQL:
   SELECT evm_decode_log([topic0, topic1, topic2, topic3], data,
     'event Transfer(address indexed from, address indexed to, uint256 value)') FROM logs";
 
@@ -28,6 +33,10 @@ Then, in SQL:
 #[derive(Parser)]
 #[command(name = "evm-decode", version, after_help = EXAMPLES)]
 enum Command {
+    /// Read the logs of a folder's contracts from a node, and decode them in ClickHouse
+    Scan(scan::Args),
+    /// Bring the functions, the registry and the views in step with a folder
+    Sync(sync::Args),
     /// Put this program and its configuration where ClickHouse looks for them
     Install(install::Args),
     /// Tell whether a server has the UDF and the SQL functions, and what to run if not
@@ -53,6 +62,8 @@ enum Command {
 
 pub fn run() -> ExitCode {
     let result = match Command::parse() {
+        Command::Scan(args) => scan::run(&args),
+        Command::Sync(args) => sync::run(&args),
         Command::Install(args) => install::run(&args),
         Command::Check(args) => check::run(&args),
         Command::Sql(args) => sql::run(&args),
