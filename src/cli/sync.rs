@@ -3,7 +3,8 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
+use indicatif::{ProgressBar, ProgressStyle};
 
 use super::abi::print_notice;
 use super::check;
@@ -24,23 +25,71 @@ pub struct Args {
     /// Say what would change, and change nothing
     #[arg(long)]
     dry_run: bool,
+    /// Also store the rows of decoded_logs, and show them under this name
+    #[arg(long, value_name = "TABLE", value_parser = plain_name)]
+    into: Option<String>,
     #[command(flatten)]
     views: super::sql::Views,
     #[command(flatten)]
     connection: Connection,
 }
 
+fn plain_name(text: &str) -> Result<String, &'static str> {
+    let is_plain = text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    let ours = ["", "decoded_logs", "decoded_calls", "decoded_traces", "decode_coverage"];
+    match text {
+        _ if !is_plain => Err("expected letters, digits and _; name the database with --database"),
+        _ if ours.contains(&text) => Err("expected a name that is not one of the views'"),
+        _ => Ok(text.into()),
+    }
+}
+
 pub fn run(args: &Args) -> Result<()> {
     let client = args.connection.required_client()?;
     let folder = Folder::read(&args.dir, &mut print_notice)?;
     let views = views(args, &client)?;
-    if !sync(&client, &folder, "", views.as_ref(), args.dry_run)? {
+    let (client, dry_run, created) = (&client, args.dry_run, Default::default());
+    let syncer = Syncer { client, dry_run, report: &mut |_| {}, created };
+    let into = args.into.as_deref().map(|name| {
+        syncer.check_stored(name)?;
+        let views = views.as_ref().filter(|views| views.sources.logs.is_some());
+        views.map(|views| (name, views)).context("--into needs --logs")
+    });
+    let into = into.transpose()?;
+    let mut changed = sync(client, &folder, "", views.as_ref(), dry_run)?;
+    if let Some((name, views)) = into {
+        changed |= store(&syncer, name, views)?;
+    }
+    if !changed {
         say("Nothing to change.");
     }
     if views.is_none() {
         eprintln!("note: no table is named with --logs, so no view was created or changed");
     }
     Ok(())
+}
+
+/// Returns whether there was anything to store.
+fn store(syncer: &Syncer, name: &str, views: &sql::Views) -> Result<bool> {
+    if syncer.dry_run {
+        say(&format!("Would store the blocks that {name} lacks"));
+        return Ok(true);
+    }
+    let style = ProgressStyle::with_template("{bar:20} {pos} of {len} ranges, {eta} left")?;
+    let bar = ProgressBar::no_length().with_style(style);
+    let blocks = syncer.stored(name, views, &|done, total| {
+        bar.set_length(total as u64);
+        bar.set_position(done as u64);
+        if bar.is_hidden() && done > 0 {
+            eprintln!("{name}: {done} of {total} ranges are stored");
+        }
+    });
+    bar.finish_and_clear();
+    let blocks = blocks?;
+    if blocks > 0 {
+        say(&format!("Stored {} in {name}", counted(blocks, "block")));
+    }
+    Ok(blocks > 0)
 }
 
 /// A scan's `logs` holds replaced blocks too, so it is never read without its other tables.

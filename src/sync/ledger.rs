@@ -15,7 +15,7 @@ ENGINE = ReplacingMergeTree ORDER BY (owner, hash)";
 const INSERT_SETTINGS: &str = "SETTINGS async_insert = 0, insert_deduplicate = 0";
 
 /// A statement stays well under ClickHouse's 256 KiB.
-const HASHES_IN_STATEMENT: usize = 8000;
+pub const HASHES_IN_STATEMENT: usize = 8000;
 
 const UNKNOWN_TABLE: u32 = 60;
 
@@ -24,7 +24,8 @@ pub type Hashes = HashSet<u64>;
 /// The hashes of one table's rows, or of the views' definitions.
 pub struct Ledger<'a> {
     pub client: &'a Client,
-    pub owner: &'static str,
+    /// It is pasted into SQL, so it holds no quote.
+    pub owner: &'a str,
 }
 
 impl Ledger<'_> {

@@ -4,6 +4,7 @@
 mod folder;
 mod ledger;
 mod plan;
+mod stored;
 
 use std::collections::{HashMap, HashSet};
 
