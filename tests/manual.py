@@ -7,7 +7,9 @@ from pathlib import Path
 
 from sandbox.clickhouse import BINARY, statements
 
-BLOCK = re.compile(r"^```(sql|sh)\n(.*?)^```\n(?:\n?```text\n(.*?)^```)?", re.DOTALL | re.MULTILINE)
+BLOCK = re.compile(
+    r"^```(sql|sh|csv \w+\.csv)\n(.*?)^```\n(?:\n?```text\n(.*?)^```)?", re.DOTALL | re.MULTILINE
+)
 OPERATORS = {"|", ">", ">>", "<", "&&", "&", ";"}
 
 
@@ -37,6 +39,9 @@ class Reader:
 
     def follow(self, page):
         for language, block, shown in BLOCK.findall(page):
+            if language.startswith("csv"):
+                Path(language.split()[1]).write_text(block)
+                continue
             if language == "sql":
                 *_, printed = map(self.query, statements(block))
                 assert printed == shown, f"{block}prints:\n{printed}"
