@@ -5,12 +5,13 @@ use std::ops::RangeInclusive;
 use std::path::Path;
 
 use alloy_primitives::{Address, hex};
-use anyhow::{Context, Result};
+use anyhow::Result;
 use indexmap::IndexSet;
 
 use super::{Payload, Record};
-use crate::abi::{Abi, Entry, Kind, standards};
-use crate::registry::{ContractsFile, Notice, Notify, Sheet, parse_address};
+use crate::abi::{Abi, Entry, Kind};
+use crate::registry::Notify;
+use crate::sync::Folder;
 
 /// A label for the row, and ABI text.
 type Candidate<'a> = (&'a str, &'a str);
@@ -41,12 +42,25 @@ impl Abis {
         Self { general: labelled_texts, ..Self::default() }
     }
 
-    /// The registry's files in `folder`, such as it has, and then the catalogue.
-    pub fn of_folder(folder: &Path, chain: Option<u64>, notify: Notify) -> Result<Self> {
+    /// The registry's files in `dir`, such as it has, and then the catalogue.
+    pub fn of_folder(dir: &Path, chain: Option<u64>, notify: Notify) -> Result<Self> {
         let mut abis = Self::given(vec![("known".into(), "known".into())]);
-        abis.add_contracts(&folder.join("contracts_abi.csv"), notify)?;
-        for file in ["abi_versions.csv", "contracts_registry.csv"] {
-            abis.add_sources(&folder.join(file), chain)?;
+        if !Folder::is_at(dir) {
+            return Ok(abis);
+        }
+        let folder = Folder::read(dir, notify)?;
+        abis.add_contracts(&folder)?;
+        let columns = ["address", "abi_source_address", "chain_id", "from_block", "to_block"];
+        for [address, source, own_chain, first, last] in folder.cells("abi_versions", columns) {
+            // Zero is any chain, or no end.
+            let last = if last == "0" { u64::MAX } else { last.parse()? };
+            if chain.is_none_or(|chain| own_chain == "0" || own_chain.parse() == Ok(chain)) {
+                abis.add_source(address.parse()?, source, first.parse()?..=last);
+            }
+        }
+        let columns = ["address", "abi_source_address"];
+        for [address, source] in folder.cells("contracts_registry", columns) {
+            abis.add_source(address.parse()?, source, 0..=u64::MAX);
         }
         Ok(abis)
     }
@@ -71,23 +85,16 @@ impl Abis {
             .collect()
     }
 
-    fn add_contracts(&mut self, path: &Path, notify: Notify) -> Result<()> {
-        let file = ContractsFile::read_or_new(path)?;
-        let mut rows: Vec<_> = file.rows().collect();
+    fn add_contracts(&mut self, folder: &Folder) -> Result<()> {
+        let columns = ["contract_address", "implementation_address", "abi_json"];
+        let mut rows: Vec<_> = folder.cells("contracts_abi", columns).collect();
         // A proxy's implementation comes before the proxy itself.
-        rows.sort_by_key(|row| row.implementation.is_empty());
+        rows.sort_by_key(|[_, implementation, _]| implementation.is_empty());
         let mut by_contract = HashMap::<_, IndexSet<_>>::new();
         let mut by_selector = HashMap::<_, IndexSet<_>>::new();
-        for row in rows {
-            let read = row.key().and_then(|key| Ok((key, Abi::parse_usable(row.abi_json)?)));
-            let ((address, implementation), abi) = match read {
-                Ok(read) => read,
-                Err(error) => {
-                    let (path, line) = (path.display(), row.line);
-                    notify(Notice::Warning(format!("{path}, line {line} is left out: {error}")));
-                    continue;
-                }
-            };
+        for [address, implementation, abi] in rows {
+            let (address, implementation) = (address.parse()?, implementation.parse().ok());
+            let abi = Abi::parse(abi.as_bytes());
             let is_used = |entry: &&Entry| matches!(entry.kind, Kind::Event | Kind::Function);
             for entry in abi.entries.iter().filter(is_used) {
                 let json = entry.to_compact_json();
@@ -104,33 +111,13 @@ impl Abis {
         Ok(())
     }
 
-    fn add_sources(&mut self, path: &Path, chain: Option<u64>) -> Result<()> {
-        let sheet = Sheet::read_or_new(path, &["address"])?;
-        for row in &sheet.rows {
-            let cell = |name| row.get(sheet.column(name));
-            let number = |name| match cell(name) {
-                "" => Ok(0),
-                text => text.parse().with_context(|| format!("{name} is {text:.40}")),
-            };
-            let mut add = || -> Result<()> {
-                let abi = match cell("abi_source_address") {
-                    "" => return Ok(()),
-                    name if standards::named(name).is_some() => SourceAbi::BuiltIn(name.into()),
-                    address => SourceAbi::Of(parse_address(address)?),
-                };
-                // Zero is any chain, or no end.
-                let last = Some(number("to_block")?).filter(|&block| block != 0);
-                let source =
-                    Source { abi, blocks: number("from_block")?..=last.unwrap_or(u64::MAX) };
-                let own_chain = number("chain_id")?;
-                if chain.is_none_or(|chain| [0, chain].contains(&own_chain)) {
-                    self.sources.entry(parse_address(cell("address"))?).or_default().push(source);
-                }
-                Ok(())
-            };
-            add().with_context(|| format!("{}, line {}", path.display(), row.line))?;
-        }
-        Ok(())
+    fn add_source(&mut self, contract: Address, source: &str, blocks: RangeInclusive<u64>) {
+        let abi = match source.parse() {
+            Ok(address) => SourceAbi::Of(address),
+            Err(_) if source.is_empty() => SourceAbi::Of(contract),
+            Err(_) => SourceAbi::BuiltIn(source.into()),
+        };
+        self.sources.entry(contract).or_default().push(Source { abi, blocks });
     }
 }
 
