@@ -38,7 +38,7 @@ FROM ({{ rows }})
 {# Stages 1 to 4, for a job that names its contracts in job.listed, or else takes all. #}
 {% macro _pipeline(job) %}
     {# Stage 3 leaves out other contracts too, which is soon enough where no rows are held back for the dedup. #}
-    {% set is_left_to_abi = job.table.dedup == 'final' and not (job.abi or job.abi_source or job.is_sparse or evm_decode._knows_spelling(job)) %}
+    {% set is_left_to_abi = job.table.dedup in ['final', 'split'] and not (job.abi or job.abi_source or job.is_sparse or evm_decode._knows_spelling(job)) %}
     {% set among = evm_decode._is_among(job, job.contracts or evm_decode._contract_addresses(job)) if job.listed and not job.all_contracts and not is_left_to_abi else none %}
     {% set job = dict(job, wanted=[among, job.wanted] | select | join(' AND ')) %}
     {{ return(evm_decode._decoded(job, evm_decode._with_abi(job, evm_decode._current(job)))) }}

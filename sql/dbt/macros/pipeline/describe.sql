@@ -3,7 +3,7 @@
    given has `sql` (what follows FROM), `columns` (the user's own names), `can_look`, and for a table
    its `database` and `name` as SQL strings. The description adds:
      names, types   the table's name and type for each of our columns that it has; no types if unseen
-     dedup          ranked, grouped or final: the cheapest form that gives the same rows
+     dedup          ranked, grouped, split or final: the cheapest form that gives the same rows
      is_remote      a Distributed table, or a function that reads other servers
      key            the columns of its sorting key #}
 {% macro _describe(caller_name, kind, given) %}
@@ -41,8 +41,7 @@
         SELECT engine, sorting_key, partition_key,
             extract(replaceRegexpAll(engine_full, '\'[^\']*\',? ?|`', ''), '^\\w*ReplacingMergeTree\\(([^)]*)'),
             arrayStringConcat(extractAll(create_table_query, 'INDEX \\S+ `?(\\w+)`? TYPE minmax'), ', '),
-            toString(ifNull((SELECT count() FROM system.settings WHERE name IN
-                ('enable_join_runtime_filters', 'enable_shared_storage_snapshot_in_query') AND value = '1') = 2, 0))
+            toString(ifNull((SELECT count() FROM system.settings WHERE name = 'enable_shared_storage_snapshot_in_query' AND value = '1'), 0))
         FROM system.tables WHERE database = {{ given.database }} AND name = {{ given.name }}
     {% endset %}
     {% set row = (evm_decode._ask(query) if given.name else []) | first | default(['', '', '', '', '', '0']) %}
@@ -54,14 +53,14 @@
         'version': arguments[0],
         'columns': dict({'insert_version': arguments[0]} if arguments[0] else {}, **({'is_deleted': arguments[1]} if arguments[1] else {})),
         'range_indexes': row[4].split(', '),
-        'filters_through_joins': row[5] == '1',
+        'has_snapshots': row[5] == '1',
     }) }}
 {% endmacro %}
 
 
 {# FINAL is enough where the engine replaces rows by our rule: its key is a row's place, and its
    version is ours. Beside canonical blocks nothing replaces across forks, so the key must hold the
-   block's hash, and may hold more. Any other MergeTree is grouped. #}
+   block's hash, and may hold more. Any other MergeTree is split or grouped. #}
 {% macro _cheapest_dedup(table, all_columns) %}
     {% set names, engine = table.names, table.engine %}
     {% set place = [names.get('block_number'), names.get('transaction_index')]
@@ -80,7 +79,10 @@
     {% if replaces_by_place and not evm_decode._key_joins_strangers(table) %}
         {{ return('final') }}
     {% endif %}
-    {{ return('grouped' if 'MergeTree' in engine.name or table.is_remote else 'ranked') }}
+    {% if 'MergeTree' in engine.name %}
+        {{ return('split' if engine.has_snapshots else 'grouped') }}
+    {% endif %}
+    {{ return('grouped' if engine.name == 'Distributed' else 'ranked') }}
 {% endmacro %}
 
 

@@ -1,20 +1,20 @@
 {# Stage 1, source: a table's own columns and encodings -> ours, whose names start with _evm_.
    Addresses and hashes keep the table's form, and the others are Strings that the decoder reads. #}
 
-{# The rows that pass the conditions, which may use our names as well as the table's. #}
-{% macro _source(job, conditions=[], is_final=false) %}
+{# The rows that pass the conditions, which may use our names as well as the table's. ClickHouse takes
+   time to plan even a column that nothing reads, so keys_only leaves out the payload. #}
+{% macro _source(job, conditions=[], is_final=false, keys_only=false) %}
 {% set table = job.table %}
-{% set chain = evm_decode._column(table, 'chain_id') %}
+{% set version = evm_decode._column(table, 'insert_version') %}
+{% set marks = ['removed', 'is_deleted'] | select('in', table.names if table.types else ['removed', 'is_deleted']) | list %}
 SELECT
     {{ evm_decode._column(table, 'block_number') }} AS _evm_block_number,
-    {{ 'toUInt64(ifNull(nullIf(' ~ chain ~ ', 0), ' ~ job.chain ~ '))' if job.chain and 'chain_id' not in table.names else chain }} AS _evm_chain_id,
-    {% for name, sql in evm_decode._carried_columns(job).items() %}
+    {% for name, sql in evm_decode._carried_columns(job).items() if not keys_only or name[5:] in evm_decode._keys() %}
     {{ sql }} AS {{ name }},
     {% endfor %}
-    {% set version = evm_decode._column(table, 'insert_version') %}
-    ifNull({{ version }}, defaultValueOfArgumentType(assumeNotNull({{ version }}))) AS _evm_version,
-    {{ evm_decode._is_true(evm_decode._column(table, 'removed')) }}
-        OR {{ evm_decode._is_true(evm_decode._column(table, 'is_deleted')) }} AS _evm_removed,
+    {{ version if table.types and 'Nullable' not in table.types.get('insert_version', '')
+        else 'ifNull(' ~ version ~ ', defaultValueOfArgumentType(assumeNotNull(' ~ version ~ ')))' }} AS _evm_version,
+    {% for mark in marks %}{{ evm_decode._is_true(evm_decode._column(table, mark)) }} OR {% endfor %}0 AS _evm_removed,
     {{ job.wanted or '1' }} AS _evm_wanted
 {# A collapsing engine marks a cancelled row in a way that only FINAL reads. #}
 FROM {{ table.sql }}{{ ' FINAL' if is_final or table.engine and 'Collapsing' in table.engine.name else '' }}
@@ -22,10 +22,20 @@ WHERE {{ evm_decode._all([job.range, '_evm_chain_id = ' ~ job.chain if job.chain
 {% endmacro %}
 
 
-{# What later stages read, besides the chain and the block's number. #}
+{# The columns that place a row, or that a range can be about. #}
+{% macro _keys() %}
+    {{ return(['chain_id', 'block_timestamp', 'transaction_index', 'log_index', 'trace_address', 'address']) }}
+{% endmacro %}
+
+
+{# What later stages read, besides the block's number. #}
 {% macro _carried_columns(job) %}
     {% set table = job.table %}
-    {% set result = namespace(columns={'_evm_block_timestamp': evm_decode._time_of(table)}) %}
+    {% set chain = evm_decode._column(table, 'chain_id') %}
+    {% set result = namespace(columns={
+        '_evm_chain_id': 'toUInt64(ifNull(nullIf(' ~ chain ~ ', 0), ' ~ job.chain ~ '))' if job.chain and 'chain_id' not in table.names else chain,
+        '_evm_block_timestamp': evm_decode._time_of(table),
+    }) %}
     {% for column in ['block_hash', 'transaction_hash', 'transaction_index', 'address'] + {
         'logs': ['log_index'],
         'transactions': ['nonce', 'gas_price', 'value'],
