@@ -45,7 +45,8 @@ test-package: test-rust .venv/has-test
 # The suites on the Cloud bundle, made of this machine's debug build so that it needs no cross tools.
 CLOUD_TESTS ?= tests/functions/test_arguments.py tests/functions/test_field_cases.py \
 	tests/functions/test_corpus.py tests/views/test_typed_views.py tests/dbt_package/test_example.py \
-	tests/commands/test_check.py tests/commands/test_cloud.py
+	tests/commands/test_check.py tests/commands/test_cloud.py \
+	tests/scan/test_sync.py::test_it_says_what_it_changes_and_then_has_nothing_to_do
 test-cloud: build .venv/has-test
 	cargo build --locked --bin evm-decode-cloud $(cloud_features)
 	$(PYTHON) deploy/cloud.py $(TARGET)/cloud --cli $(TARGET)/release/evm-decode \
