@@ -50,9 +50,9 @@ def create_logs(clickhouse: ClickHouse, rows: int, engine: str) -> None:
         {insert} WHERE n % 100 = 0; DROP TABLE repeated""")
 
 
-def create_views(clickhouse: ClickHouse, *command: str) -> None:
+def create_views(clickhouse: ClickHouse, *command: str, table: str = "logs") -> None:
     with Server(clickhouse).in_thread() as url:
-        clickhouse.run(evm_decode("sql", *command, "--logs", "logs", "--url", url))
+        clickhouse.run(evm_decode("sql", *command, "--logs", table, "--url", url))
 
 
 def compile_models(clickhouse: ClickHouse, folder: Path, cerebro: Path | None) -> dict[str, str]:

@@ -26,11 +26,10 @@ UNION ALL
 
 CREATE TABLE IF NOT EXISTS _evm_children_if_any{{ on_cluster }} (row String) ENGINE = Merge(currentDatabase(), '^_evm_children$');
 
-{# A query reads this view several times, but it evaluates a scalar subquery only once. #}
 CREATE OR REPLACE VIEW _evm_listed_contracts{{ on_cluster }} AS
-WITH (SELECT count() > 0 FROM contracts_factory_registry) AS has_factories,
-    (SELECT groupArray(row) FROM _evm_children_if_any WHERE _table = if(has_factories, '_evm_children', '')) AS children
-SELECT arrayJoin(if(has_factories AND empty(children), ['["error", "this user may not read the view _evm_children"]'], children)) AS row
+WITH (SELECT count() > 0 FROM contracts_factory_registry) AS has_factories
+SELECT arrayJoin(if(has_factories AND count() = 0, ['["error", "this user may not read the view _evm_children"]'], groupArray(child))) AS row
+FROM (SELECT row AS child FROM _evm_children_if_any WHERE _table = if(has_factories, '_evm_children', ''))
 UNION ALL
 {{ evm_decode._listed('contracts_registry') | trim }}
 UNION ALL

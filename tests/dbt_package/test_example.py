@@ -56,6 +56,7 @@ def test_the_models_in_the_manual(ch, example, tmp_path):
     assert [ch.value(f"SELECT count() FROM manual_{n}") for n in range(len(blocks))] == [
         800,
         2800,
+        2799,
         1,
     ]
 

@@ -28,10 +28,12 @@ ARRAY JOIN pairs AS pair
 {% endmacro %}
 
 
-{# The rows that say which ABI sources the contracts of job.listed have. #}
+{# The rows that say which ABI sources the contracts of job.listed have. A query needs them two or three
+   times, but plans and reads a scalar subquery only once. #}
 {% macro _listings(job) %}
     {% set columns = ['address', 'abi_source_address', 'chain_id', 'from_block', 'to_block'] %}
-    {{ return([job.listed, evm_decode._registry_rows('version', job.abi_versions, columns) if job.abi_versions else none]) }}
+    {% set versions = ' UNION ALL ' ~ evm_decode._registry_rows('version', job.abi_versions, columns) if job.abi_versions else '' %}
+    {{ return(['SELECT arrayJoin((SELECT groupArray(row) FROM (' ~ job.listed ~ versions ~ '))) AS row']) }}
 {% endmacro %}
 
 
@@ -45,7 +47,7 @@ FROM {{ evm_decode._ask_registry('contracts', 'event', evm_decode._listings(job)
 
 
 {% macro _contract_addresses(job) -%}
-    SELECT pair.1 AS contract FROM {{ evm_decode._ask_registry('contracts', 'event', [job.listed]) }}
+    SELECT pair.1 AS contract FROM {{ evm_decode._ask_registry('contracts', 'event', evm_decode._listings(job)) }}
 {%- endmacro %}
 
 
