@@ -2,7 +2,7 @@
    telling hex from raw. Each macro returns the columns, and the condition on which they are right. #}
 
 {# _evm_word0 and on for the topics, and _evm_bytes for the data. #}
-{% macro _log_bytes(topic_count) %}
+{% macro _log_bytes(topic_count, has_selector=true) %}
     {% set columns %}
         {% for n in range(topic_count) %}
         assumeNotNull(if(length(_evm_topic{{ n }}) = 32, _evm_topic{{ n }}, unhex(right(_evm_topic{{ n }}, 64)))) AS _evm_word{{ n }},
@@ -14,7 +14,8 @@
         if(_evm_is_hex, unhex(_evm_digits), _evm_text) AS _evm_bytes
     {% endset %}
     {% set are_valid %}
-        {% for n in range(4) %}
+        {# A first topic that equals the selector needs no further check. #}
+        {% for n in range(1 if has_selector else 0, 4) %}
         {{ 'NOT ' ~ evm_decode._has_topic(n) if n >= topic_count else evm_decode._is_word('_evm_topic' ~ n) }} AND
         {% endfor %}
         {{ evm_decode._is_data('_evm_bytes') if topic_count <= 4 else '0' }}
@@ -60,7 +61,10 @@
 
 
 {% macro _starts_with_selector(job, plan) -%}
-    {%- if plan.selector -%}
+    {%- if plan.selector and job.table.kind == 'logs' -%}
+        {%- set spellings = [plan.selector, '0x' ~ plan.selector, '\\x' ~ plan.selector] -%}
+        ifNull(lower(_evm_topic0) IN ({{ evm_decode._literals(spellings) }}) OR _evm_topic0 = unhex('{{ plan.selector }}'), 0)
+    {%- elif plan.selector -%}
         {{ evm_decode._selector(job) }} = unhex('{{ plan.selector }}')
     {%- endif -%}
 {%- endmacro %}

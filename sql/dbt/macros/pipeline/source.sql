@@ -156,11 +156,12 @@ WHERE {{ evm_decode._all([job.range, '_evm_chain_id = ' ~ job.chain if job.chain
     {% if suffix == '_by_block' %}
         {{ return(dict(job, range='_evm_block_number BETWEEN {from_block:UInt64} AND {to_block:UInt64}', ranges_over_blocks=true)) }}
     {% elif suffix == '_by_time' %}
-        {% set range = "_evm_block_timestamp >= {from_time:DateTime('UTC')} AND _evm_block_timestamp < {to_time:DateTime('UTC')}" %}
-        {% set time = evm_decode._optional('block_timestamp', 'NULL') %}
-        {{ return(dict(job, range=range if 'block_timestamp' in job.table.names else
-            'if(toTypeName(' ~ time ~ ") = 'Nullable(Nothing)', throwIf(1, 'The table has no time column: create the views with "
-            ~ evm_decode._how_to_name('block_timestamp') ~ "'), " ~ range ~ ')')) }}
+        {% set is_found = 'block_timestamp' in job.table.names %}
+        {% set time = '_evm_block_timestamp' if is_found else 'block_timestamp' %}
+        {% set range = time ~ " >= {from_time:DateTime('UTC')} AND " ~ time ~ " < {to_time:DateTime('UTC')}" %}
+        {% set is_missing = 'toTypeName(' ~ evm_decode._optional('block_timestamp', 'NULL') ~ ") = 'Nullable(Nothing)'" %}
+        {% set refusal = "throwIf(1, 'The table has no time column: create the views with " ~ evm_decode._how_to_name('block_timestamp') ~ "')" %}
+        {{ return(dict(job, range=range if is_found else 'if(' ~ is_missing ~ ', ' ~ refusal ~ ', ' ~ range ~ ')')) }}
     {% endif %}
     {{ return(dict(job, is_queried=true)) }}
 {% endmacro %}

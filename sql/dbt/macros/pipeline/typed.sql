@@ -4,7 +4,7 @@
 {% set is_log = job.table.kind == 'logs' %}
 {% set wanted = [evm_decode._is_among(job, job.contracts) if job.contracts else none, evm_decode._starts_with_selector(job, plan)] %}
 {% set job = dict(evm_decode._reading_extras(job), wanted=evm_decode._all(wanted)) %}
-{% set bytes = evm_decode._log_bytes(plan.topic_count) if is_log else evm_decode._call_bytes() %}
+{% set bytes = evm_decode._log_bytes(plan.topic_count, plan.selector) if is_log else evm_decode._call_bytes() %}
 SELECT
     {% for name, _, sql in evm_decode._leading_columns(job) %}
     {{ ', ' if not loop.first else '' }}{{ sql }} AS {{ name }}
