@@ -54,11 +54,6 @@ impl Client {
         self.post(&[], sql.as_bytes()).map(drop)
     }
 
-    /// Runs each statement in turn, up to the first that fails.
-    pub fn run(&self, script: &str) -> Result<(), Error> {
-        statements(script).try_for_each(|statement| self.execute(statement))
-    }
-
     /// The rows of a query that names no format. Each is read from a JSON object by column name.
     pub fn rows<T: DeserializeOwned>(&self, sql: &str) -> Result<Vec<T>, Error> {
         let body = self.post(&[("default_format", "JSON")], sql.as_bytes())?;

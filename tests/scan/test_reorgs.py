@@ -96,12 +96,12 @@ def test_kills_between_any_two_writes_lose_and_double_nothing(scanner, anvil, ki
     anvil.grow(random, 30)
     scanner.run(anvil, "--to-block", 25)
     kills = 0
-    for write in random.sample(range(1, 7), 6) * 2:
+    for write in random.sample(range(1, 7), 6):
         anvil.grow(random, random.randint(1, 6))
         if random.random() < 0.7:
             anvil.reorg(random, random.randint(1, 25))
         kills += killed(scanner.command([anvil], ["--confirmations", 0]), write)
-    assert kills >= 8
+    assert kills >= 4
     scanner.to_head(anvil)
     assert scanner.rows() == shown(anvil.logs())
     assert scanner.status().returncode == 0

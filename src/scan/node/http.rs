@@ -127,7 +127,8 @@ impl<'a> Http<'a> {
         // An error about a whole batch carries any id, or none.
         let first_error = envelopes.iter().find_map(|envelope| envelope.error.as_ref()).map(words);
         let answer = |id: usize| {
-            let is_ours = |e: &Envelope| e.id == id || e.id == id.to_string() || calls.len() == 1;
+            let text = id.to_string();
+            let is_ours = |e: &Envelope| e.id == id || e.id == text || calls.len() == 1;
             match envelopes.iter().position(is_ours).map(|at| envelopes.swap_remove(at)) {
                 Some(Envelope { error: Some(error), .. }) => Err(refusal(&words(&error))),
                 Some(Envelope { result, .. }) => Ok(result),
