@@ -25,6 +25,11 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--calls", type=Path, help="cryo transactions or traces")
     parser.add_argument("--contracts", type=Path, help="a contracts_abi.csv, for the models")
     parser.add_argument("--peer", type=Path, help="a binary of agnosticeng/ch-evm, to time too")
+    parser.add_argument(
+        "--cerebro",
+        type=Path,
+        help="a checkout of gnosischain/dbt-cerebro, whose decode_logs is timed too",
+    )
     parser.add_argument("--rows", type=int, default=1_000_000)
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--wire", choices=["arrow", "native"], help="default: both")
@@ -84,7 +89,10 @@ def bench(args: argparse.Namespace, folder: Path) -> None:
         run(f"{args.rows:,} calls", functions.call_cases(clickhouse, args.rows))
     if "models" in args.parts and args.contracts:
         dump.load_registry(clickhouse, args.contracts, folder)
-        run(f"{args.rows:,} logs through the registry", model_cases(clickhouse, args.rows, folder))
+        run(
+            f"{args.rows:,} logs through the registry",
+            model_cases(clickhouse, args.rows, folder, args.cerebro),
+        )
     if "tenfold" in args.parts:
         run("Ten times the logs", functions.growth_cases(clickhouse, args.rows))
     if "stress" in args.parts:

@@ -62,7 +62,7 @@ impl Block {
     fn write(&self) -> Vec<u8> {
         let mut out = match self.revision {
             0 => vec![],
-            ..54480 => vec![1, 0, 2, 0xff, 0xff, 0xff, 0xff, 0],
+            1..54480 => vec![1, 0, 2, 0xff, 0xff, 0xff, 0xff, 0],
             _ => vec![1, 0, 2, 0xff, 0xff, 0xff, 0xff, 3, 0, 0],
         };
         number(&mut out, self.forms.len());
@@ -156,7 +156,7 @@ impl Read for Sender {
 impl Input for Sender {
     fn stays_silent(&mut self, _: Duration) -> bool {
         let block = &self.blocks[self.answered.get()];
-        block.position() == block.get_ref().len() as u64 || block.position() % 3 == 0
+        block.position() == block.get_ref().len() as u64 || block.position().is_multiple_of(3)
     }
 }
 

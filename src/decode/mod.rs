@@ -146,11 +146,11 @@ impl Decoder {
 }
 
 #[inline(always)]
-fn compiled<'a>(
-    cache: &'a mut Cache<Compiled>,
+fn compiled(
+    cache: &mut Cache<Compiled>,
     abi: impl CacheKey,
     kind: Kind,
-) -> Result<&'a Compiled, RowFailure<'static>> {
+) -> Result<&Compiled, RowFailure<'static>> {
     if abi.text().len() > MAX_ABI_BYTES {
         return Err(RowFailure::AbiTooLong);
     }
