@@ -1,4 +1,4 @@
-"""The views and the dbt model, beside plain scans of their table and beside other ways to decode it."""
+"""The views and the dbt model, beside scans of their table and other ways to decode it."""
 
 import shutil
 from pathlib import Path

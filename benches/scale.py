@@ -29,7 +29,12 @@ def scale_cases(clickhouse: ClickHouse, rows: int) -> Iterator[tuple[str, list[C
     # A second database sees the same logs, through a registry that has grown.
     database = clickhouse.value("SELECT currentDatabase()")
     clickhouse.run("CREATE DATABASE crowded; USE crowded")
-    for table in ("event_signatures", "function_signatures", "contracts_registry", "contracts_factory_registry"):
+    for table in (
+        "event_signatures",
+        "function_signatures",
+        "contracts_registry",
+        "contracts_factory_registry",
+    ):
         clickhouse.run(f"CREATE TABLE {table} AS {database}.{table}")
         clickhouse.run(f"INSERT INTO {table} SELECT * FROM {database}.{table}")
     clickhouse.run(f"""INSERT INTO contracts_registry (address, abi_source_address)

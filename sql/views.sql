@@ -8,6 +8,9 @@
     {% set offered.names = offered.names + evm_decode._extra_columns(job) | list %}
 {% endfor %}
 {{ check_extra_columns(options.extra_columns, offered.names) }}
+{% if 'revert' in options.extra_columns | join and not options.include_failed %}
+    {% do evm_decode._warn(none, 'only failed traces have a revert, and they are left out without --include-failed') %}
+{% endif %}
 
 {% if options.logs %}
 CREATE OR REPLACE VIEW factory_children{{ on_cluster }} AS

@@ -172,7 +172,7 @@ def register(ch, *rows):
 
 
 def create(ch, *arguments, only=""):
-    """Runs a `sql` command. Views take time to create, so `only` may give a pattern for their names."""
+    """Runs a `sql` command. Views take time to create, so `only` may be a pattern of names."""
     script = evm_decode("sql", *arguments)
     for statement in statements(script):
         name = re.match(r"\s*CREATE OR REPLACE VIEW `(.*?)`", statement)

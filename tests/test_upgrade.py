@@ -74,7 +74,9 @@ def test_step_by_step(ch, release, released, tmp_path):
         insert_file(ch, table, tmp_path / "old" / f"{table}.csv", "CSVWithNames")
     ch.run(f"""INSERT INTO contracts_factory_registry VALUES
         ('{FACTORY}', '', 'PoolCreated', 'pool', 'Pool', '{POOL_TEMPLATE}', '', '')""")
-    typed = [["sql", "events", n, tmp_path / f"{n}.abi", "--logs", "logs"] for n in ("market", "pool")]
+    typed = [
+        ["sql", "events", n, tmp_path / f"{n}.abi", "--logs", "logs"] for n in ("market", "pool")
+    ]
     for command in [VIEWS, *typed]:
         ch.run(old(*command))
     ch.run("""CREATE VIEW own_view AS SELECT evm_decode_call(input, 'transfer(address,uint256)')
@@ -96,7 +98,8 @@ def test_step_by_step(ch, release, released, tmp_path):
 
     project = Project(ch, release[0] / "examples" / "dbt")
     project.write("packages.yml", "packages: [{local: ../../sql/dbt}]")
-    ch.run("DROP TABLE event_signatures; DROP TABLE function_signatures; DROP TABLE contracts_factory_registry")
+    for seed in ("event_signatures", "function_signatures", "contracts_factory_registry"):
+        ch.run(f"DROP TABLE {seed}")
     for command in ("deps", "build"):
         project.dbt(command)
     assert ch.rows("SELECT count(), countIf(error = '') FROM events") == [[4000, 3999]]

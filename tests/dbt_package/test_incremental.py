@@ -293,10 +293,12 @@ def test_batches_and_samples_see_the_version(db, project):
 
 
 def test_a_backfill_inserts_by_name(db, project):
-    columns = "block_number, block_timestamp, {}, transaction_hash, decoded_params"
-    select = f"SELECT {columns} FROM (SELECT *, 7 AS mine FROM ({logs(ONE).replace('{', '{{').replace('}', '}}')}))"
-    project.add(m=incremental(select.format("log_index, mine")))
+    def model(columns):
+        columns += ", block_number, block_timestamp, transaction_hash"
+        return incremental(f"SELECT {columns} FROM ({logs(ONE)})")
+
+    project.add(m=model("log_index, 7 AS mine"))
     project.dbt("run", "--empty")
-    project.add(m=incremental(select.format("mine, log_index")))
+    project.add(m=model("7 AS mine, log_index"))
     assert backfill(project).success
     assert db.rows("SELECT log_index, mine, count() FROM m GROUP BY ALL") == [[0, 7, 3]]

@@ -24,7 +24,7 @@ TOKEN = address(0)
 
 
 def test_table_cases(warehouse, project):
-    """Each has a database of its own for its raw tables. They share the registry, but for versions."""
+    """Each has a database for its raw tables and its contracts. They share their ABIs."""
     ch, sources, expected = warehouse, [], {}
     for number, case in enumerate(TABLE_CASES):
         database = f"{project.database}_{number}"

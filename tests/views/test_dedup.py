@@ -19,10 +19,11 @@ from sandbox.clickhouse import evm_decode
 
 TOKEN, STRANGER = address(0), address(1)
 COLUMNS = """block_number Nullable(UInt32), block_hash Nullable(String), block_timestamp DateTime,
-    transaction_index Nullable(UInt32), transaction_hash Nullable(String), log_index Nullable(UInt32),
-    address String, topic0 String, topic1 String, topic2 String, topic3 Nullable(String),
-    data String, chain_id UInt8"""
-PLACE = "chain_id, block_number, transaction_index, log_index"
+    transaction_index Nullable(UInt32), transaction_hash Nullable(String),
+    log_index Nullable(UInt32), address String, topic0 String, topic1 String, topic2 String,
+    topic3 Nullable(String), data String, chain_id UInt8"""
+IN_CHAIN = "block_number, transaction_index, log_index"
+PLACE = f"chain_id, {IN_CHAIN}"
 SHOWN = "SELECT toUInt32(decoded_params['value']) AS v FROM {} ORDER BY v"
 
 
@@ -114,12 +115,12 @@ def test_all_forms_agree(ch, url, is_tidy):
     ("clauses", "is_enough"),
     [
         (
-            "(insert_version) PARTITION BY toYYYYMM(block_timestamp) ORDER BY (block_number, transaction_index, log_index)",
+            f"(insert_version) PARTITION BY toYYYYMM(block_timestamp) ORDER BY ({IN_CHAIN})",
             True,
         ),
         (f"(insert_version) ORDER BY ({PLACE})", True),
         (
-            "(insert_version) PARTITION BY chain_id ORDER BY (block_number, transaction_index, log_index)",
+            f"(insert_version) PARTITION BY chain_id ORDER BY ({IN_CHAIN})",
             False,
         ),
         ("(insert_version) ORDER BY (block_number, log_index)", False),

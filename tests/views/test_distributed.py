@@ -34,7 +34,7 @@ with Server(ch).in_thread() as url:
     for look in [["--url", url], []]:
         tables = ["--logs", "all_logs", "--traces", "all_traces"]
         script = create(ch, "views", *tables, *look, only="decoded_(logs|traces)(_by_block)?")
-        assert not look or " IN (SELECT" not in script.split("`decoded_logs`")[1].replace("GLOBAL IN", "").split("decode_cov")[0]
+        assert not look or " IN (SELECT" not in script.replace("GLOBAL IN", "").split("_logs`")[-1]
         for twin in ("", "_by_block(from_block = 1, to_block = 200)"):
             print(*column(ch, f"SELECT decoded_params['value'] FROM decoded_logs{twin}"), end="")
             print(*column(ch, f"SELECT decoded_input['value'] FROM decoded_traces{twin}"), end=" ")

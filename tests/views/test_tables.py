@@ -36,7 +36,8 @@ LOGS = {
         '{{\\x' || concat_ws(',\\x', topic0, topic1, topic2) || '}}' AS topics,
         toString(block_timestamp) AS time""",
     "fixed array": f"""{PLACED}, {RAW}, block_timestamp,
-        arrayMap(t -> toFixedString(unhex(assumeNotNull(t)), 32), [topic0, topic1, topic2]) AS topics""",
+        arrayMap(t -> toFixedString(unhex(assumeNotNull(t)), 32), [topic0, topic1, topic2])
+        AS topics""",
     "raw words": f"{PLACED}, {RAW}, block_timestamp, unhex(topic0 || topic1 || topic2) AS topics",
     "camel case": """block_number AS blockNumber, transaction_hash AS txHash, log_index AS logIndex,
         address AS contract_address, data, topic0 AS topic_1, topic1 AS topic_2, topic2 AS topic_3,

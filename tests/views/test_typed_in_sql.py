@@ -94,7 +94,7 @@ def test_against_the_decoder(ch, url, tmp_path, seed, is_raw):
         lines.append(f"event {name}({', '.join(params)}){' anonymous' * is_anonymous}")
     (tmp_path / "abi").write_text("\n".join(lines))
     texts = ", ".join(
-        f"{name} Nullable(String)" for name in "topic0 topic1 topic2 topic3 data".split()
+        f"{name} Nullable(String)" for name in ["topic0", "topic1", "topic2", "topic3", "data"]
     )
     ch.run(f"""CREATE TABLE logs (log_index UInt32, {texts}, block_number UInt32 MATERIALIZED 1,
         transaction_hash String MATERIALIZED '', address String MATERIALIZED '',
@@ -105,8 +105,8 @@ def test_against_the_decoder(ch, url, tmp_path, seed, is_raw):
     options = ["--logs", "logs", "--url", url, "--schema", tmp_path / "schema"]
     create(ch, "events", "t", tmp_path / "abi", *options, only=r"t__e\d+(_[0-9a-f]+)*")
     abi = literal("\n".join(lines))
-    decoded = ch.rows(f"""SELECT log_index, evm_decode_log([topic0, topic1, topic2, topic3], data, {abi})
-        FROM logs ORDER BY log_index""")
+    decoded = ch.rows(f"""SELECT log_index,
+        evm_decode_log([topic0, topic1, topic2, topic3], data, {abi}) FROM logs ORDER BY log_index""")
     views = json.loads((tmp_path / "schema").read_text())["views"]
     assert sum(bool(params) for _, params in decoded) > 400
     for number, (view, (_, types, flags, _)) in enumerate(zip(views, events, strict=True)):
