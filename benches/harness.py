@@ -11,11 +11,12 @@ from benches import dump, functions
 from benches.growth import idle_report, stress_cases
 from benches.models import model_cases
 from benches.peer import peer_cases
+from benches.scale import scale_cases
 from benches.timing import Case, measure, progress
 from sandbox.clickhouse import ROOT, ClickHouse
 from sandbox.tables import write_sample
 
-PARTS = ["logs", "calls", "models", "tenfold", "stress", "decoder"]
+PARTS = ["logs", "calls", "models", "scale", "tenfold", "stress", "decoder"]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -87,8 +88,12 @@ def bench(args: argparse.Namespace, folder: Path) -> None:
     if "calls" in args.parts and args.calls:
         dump.load_calls(clickhouse, args.calls)
         run(f"{args.rows:,} calls", functions.call_cases(clickhouse, args.rows))
-    if "models" in args.parts and args.contracts:
+    if {"models", "scale"} & set(args.parts) and args.contracts:
         dump.load_registry(clickhouse, args.contracts, folder)
+    if "scale" in args.parts and args.contracts:
+        for title, cases in scale_cases(clickhouse, args.rows):
+            run(title, cases)
+    if "models" in args.parts and args.contracts:
         run(
             f"{args.rows:,} logs through the registry",
             model_cases(clickhouse, args.rows, folder, args.cerebro),
