@@ -43,9 +43,11 @@ test-package: test-rust .venv/has-test
 	.ci/check-package
 
 # The suites on the Cloud bundle, made of this machine's debug build so that it needs no cross tools.
-CLOUD_TESTS ?= tests/functions/test_arguments.py tests/functions/test_field_cases.py \
-	tests/functions/test_corpus.py tests/views/test_typed_views.py tests/dbt_package/test_example.py \
-	tests/commands/test_check.py tests/commands/test_cloud.py \
+CLOUD_TESTS ?= tests/commands/test_cloud.py tests/commands/test_check.py \
+	tests/functions/test_arguments.py tests/functions/test_field_cases.py \
+	tests/functions/test_corpus.py::test_logs \
+	tests/views/test_decoded_views.py::test_the_newest_version_wins \
+	tests/dbt_package/test_example.py::test_seed_run_run_again_and_test \
 	tests/scan/test_sync.py::test_it_says_what_it_changes_and_then_has_nothing_to_do
 test-cloud: build .venv/has-test
 	cargo build --locked --bin evm-decode-cloud $(cloud_features)
