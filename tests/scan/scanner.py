@@ -21,10 +21,14 @@ def shown(logs, chain=31337):
 
 def eventually(condition):
     """Waits on another process. The limit is only there so that a fault cannot hang the tests."""
-    deadline = time.monotonic() + 90
-    while not condition():
+    deadline = time.monotonic() + 300
+    while True:
+        started = time.monotonic()
+        if condition():
+            return
         assert time.monotonic() < deadline
-        time.sleep(0.1)
+        # The server runs one query at a time, and the other process needs most of it.
+        time.sleep(0.1 + 2 * (time.monotonic() - started))
 
 
 class Scanner:
