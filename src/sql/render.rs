@@ -124,7 +124,10 @@ impl Object for Package {
                 Err(error) => self.leave(Exit::Fail(error))?,
             },
             "_fail" => self.leave(Exit::Fail(anyhow!(message()?)))?,
-            "_warn" => self.warnings.lock().expect("no panic").push(message()?).into(),
+            "_warn" => {
+                self.warnings.lock().expect("no panic").push(message()?);
+                Value::UNDEFINED
+            }
             _ => self.call_macro(state, name, args)?,
         })
     }

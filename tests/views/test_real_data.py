@@ -48,7 +48,8 @@ def mainnet(warehouse, corpus, tmp_path):
         CREATE TABLE true_logs ENGINE = Log AS SELECT * FROM {parquet(corpus, "mainnet_logs")};
         CREATE TABLE true_traces ENGINE = Log AS
         SELECT block_number, transaction_hash, 0 AS transaction_index, trace_id AS trace_address,
-            action_to, action_input, '0' AS action_value, call_type AS action_call_type, error
+            action_to, action_input, '0' AS action_value, call_type AS action_call_type, error,
+            status
         FROM {parquet(corpus, "mainnet_traces")};
         INSERT INTO checkpoints VALUES (1, 99999999)""")
     for table, payload in [("logs", "data"), ("traces", "action_input")]:
@@ -83,9 +84,10 @@ def test_logs_decode_as_with_each_contracts_whole_abi(mainnet):
 
 
 def test_traces_decode_as_with_each_contracts_whole_abi(mainnet):
+    """The data's own `status` is 0 for a call that failed, and for every call under it."""
     direct = f"""(SELECT *, evm_inspect_call(action_input, whole_abi) AS r
         FROM true_traces JOIN (SELECT contract, whole_abi FROM {WHOLE_ABIS}) AS a
-        ON action_to = contract WHERE error IS NULL AND length(action_input) >= 4)"""
+        ON action_to = contract WHERE status = 1 AND length(action_input) >= 4)"""
     row_id = "trace_address"
     through_view = digest(mainnet, row_id, "function_name", "decoded_input", "decoded_traces")
     assert through_view == digest(mainnet, row_id, "r.1", "r.3", direct)

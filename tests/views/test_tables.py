@@ -144,7 +144,8 @@ def test_a_where_on_blocks_reads_only_those(db, url, kind):
     fill(db, f"{kind} ORDER BY (block_number, transaction_index, log_index)")
     create(db, "views", "--logs", "theirs", "--url", url, only="decoded_logs")
     create(db, "events", "t", "erc20", "--logs", "theirs", "--url", url, only="t__transfer")
-    for view in ("decoded_logs", "t__transfer"):
+    is_recent = db.value("SELECT version()") >= "26"
+    for view in ["decoded_logs"] + ["t__transfer"] * is_recent:
         query = f"SELECT count() FROM {view} WHERE block_number BETWEEN 50000 AND 50009"
         assert db.value(query) == 10
         assert reads_at_most(db, query, 40000)

@@ -64,7 +64,7 @@ def random_log(rng, index, event, is_raw):
     if rng.random() < 0.15:
         at = rng.randrange(5)
         text = texts[at] or ""
-        texts[at] = rng.choice([text[1:], "", "\0" * 64, "z" + str(text)[1:], word(1)])
+        texts[at] = rng.choice([text[1:], "", bytes(64), "z" + str(text)[1:], word(1)])
     return f"({index}, {', '.join(map(literal, texts))})"
 
 
@@ -106,7 +106,8 @@ def test_against_the_decoder(ch, url, tmp_path, seed, is_raw):
     create(ch, "events", "t", tmp_path / "abi", *options, only=r"t__e\d+(_[0-9a-f]+)*")
     abi = literal("\n".join(lines))
     decoded = ch.rows(f"""SELECT log_index,
-        evm_decode_log([topic0, topic1, topic2, topic3], data, {abi}) FROM logs ORDER BY log_index""")
+        evm_decode_log([topic0, topic1, topic2, topic3], data, {abi})
+        FROM logs ORDER BY log_index""")
     views = json.loads((tmp_path / "schema").read_text())["views"]
     assert sum(bool(params) for _, params in decoded) > 400
     for number, (view, (_, types, flags, _)) in enumerate(zip(views, events, strict=True)):

@@ -21,7 +21,7 @@ LEFT SEMI JOIN (
         FROM {{ job.checkpoints }} GROUP BY checked_chain
     ) AS checkpoints ON chain = checked_chain
     WHERE block <= last_block
-) AS canonical ON _evm_block_number = canonical.block AND toUInt64(_evm_chain_id) = canonical.chain
+) AS canonical ON {{ '_evm_block_number' if job.table.types else 'toUInt64(_evm_block_number)' }} = canonical.block AND toUInt64(_evm_chain_id) = canonical.chain
     AND {{ evm_decode._bytes('_evm_block_hash', 32) }} = canonical.hash
 {% endif %}
 {% endmacro %}

@@ -1,27 +1,28 @@
 {# The forms of stage 2 that a table's description can allow. A view's WHERE on the block's number
    passes through each of them. #}
 
-{# The rule on each block's rows as arrays. arrayEnumerateUniq is ROW_NUMBER over its arguments. #}
-{% macro _grouped(job, rows) %}
+{# The rule on each block's rows as arrays. arrayEnumerateUniq is ROW_NUMBER over its arguments.
+   It has no WHERE of its own, as ClickHouse 24.8 pushes none past another. #}
+{% macro _grouped(job, rows, contends='1') %}
 {% set carried = evm_decode._carried_columns(job) | list %}
 SELECT _evm_block_number{% for name in carried %}, _evm_values.{{ loop.index }} AS {{ name }}{% endfor %}
 
 FROM (
     WITH
-        groupArray((_evm_place, _evm_version, _evm_removed, _evm_row, _evm_fork, _evm_content, _evm_wanted)) AS facts,
+        groupArrayIf((_evm_place, _evm_version, _evm_removed, _evm_row, _evm_fork, _evm_content, _evm_wanted), {{ contends }}) AS facts,
         arrayReverseSort(arrayZip(facts, arrayEnumerate(facts))) AS newest_first
-    SELECT _evm_block_number, groupArray(({{ carried | join(', ') }})) AS _evm_all_values, newest_first.1 AS sorted, newest_first.2 AS positions
+    SELECT _evm_block_number, groupArrayIf(({{ carried | join(', ') }}), {{ contends }}) AS _evm_all_values,
+        newest_first.1 AS sorted, newest_first.2 AS positions
     FROM ({{ rows }})
     GROUP BY _evm_block_number
     SETTINGS {{ evm_decode._spill('group_by') }}
 )
 {% set place, version, removed, row, fork, content, wanted = 'sorted.1', 'sorted.2', 'sorted.3', 'sorted.4', 'sorted.5', 'sorted.6', 'sorted.7' %}
-ARRAY JOIN _evm_all_values AS _evm_values, arraySort((stays, position) -> position, arrayMap(
+ARRAY JOIN arrayFilter((row, stays) -> stays, _evm_all_values, arraySort((stays, position) -> position, arrayMap(
     (copy, of_row, of_version, fork, holder, wanted, removed) -> copy = 1 AND of_row = of_version AND fork = holder AND wanted AND NOT removed,
     arrayEnumerateUniq({{ row }}, {{ content }}), arrayEnumerateUniq({{ row }}), arrayEnumerateUniq({{ row }}, {{ version }}, {{ removed }}), {{ fork }},
     arrayFill((fork, removed, n) -> NOT removed AND n = 1, {{ fork }}, {{ removed }}, arrayEnumerateUniq({{ place }}, {{ removed }})),
-    {{ wanted }}, {{ removed }}), positions) AS _evm_stays
-WHERE _evm_stays
+    {{ wanted }}, {{ removed }}), positions)) AS _evm_values
 {% endmacro %}
 
 

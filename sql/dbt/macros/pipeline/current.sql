@@ -12,8 +12,9 @@
     {% elif form == 'split' and not evm_decode._reads_by_address(job) %}
         {% set rows = evm_decode._split(job) %}
     {% else %}
-        {% set contenders = evm_decode._with_identity(job, evm_decode._contenders(job)) %}
-        {% set rows = evm_decode._ranked(contenders) if form == 'ranked' else evm_decode._grouped(job, contenders) %}
+        {% set contenders = evm_decode._contenders(job) %}
+        {% set rows = evm_decode._with_identity(job, contenders.rows) %}
+        {% set rows = evm_decode._ranked(rows) if form == 'ranked' else evm_decode._grouped(job, rows, contenders.condition or '1') %}
     {% endif %}
     {{ return(rows if job.table.kind == 'logs' or job.keeps_every_call else evm_decode._calls_that_count(job, rows)) }}
 {% endmacro %}
@@ -63,23 +64,28 @@ FROM ({{ rows }})
 {%- endmacro %}
 
 
-{# The rows that the dedup must see. An unwanted row matters only if it can replace a wanted one,
-   which takes a block that was written in several versions. #}
+{# The rows that the dedup must see, and a condition on them if one is left. An unwanted row matters
+   only if it can replace a wanted one, which takes a block that was written in several versions. #}
 {% macro _contenders(job) %}
     {% if not job.wanted or evm_decode._sees_only_wanted(job) %}
-        {{ return(evm_decode._canonical(job, evm_decode._source(job, ['_evm_wanted']))) }}
+        {{ return({'rows': evm_decode._canonical(job, evm_decode._source(job, ['_evm_wanted']))}) }}
     {% endif %}
-    {% set rewritten %}
-        SELECT _evm_block_number AS _evm_rewritten FROM ({{ evm_decode._source(dict(job, wanted=none), keys_only=true) }})
-        GROUP BY _evm_block_number, _evm_chain_id HAVING min(_evm_version) != max(_evm_version)
+    {% set blocks %}
+        SELECT _evm_block_number AS block, min(_evm_version) != max(_evm_version) AS is_rewritten
+        FROM ({{ evm_decode._source(dict(job, wanted=none), keys_only=true) }})
+        GROUP BY _evm_block_number, _evm_chain_id
     {% endset %}
     {% if not job.is_queried or job.table.dedup == 'ranked' %}
-        {{ return(evm_decode._source(job, ['(_evm_wanted OR ' ~ evm_decode._is_in_blocks(job, rewritten) ~ ')'])) }}
+        {% set rewritten = 'SELECT block FROM (' ~ blocks ~ ') WHERE is_rewritten' %}
+        {{ return({'rows': evm_decode._source(job, ['(_evm_wanted OR ' ~ evm_decode._is_in_blocks(job, rewritten) ~ ')'])}) }}
     {% endif %}
     {# Unlike IN, a join lets a view's WHERE into its subquery. #}
-    SELECT * FROM ({{ evm_decode._source(job) }}) AS all_rows
-    LEFT ANY JOIN (SELECT *, 1 AS _evm_is_rewritten FROM ({{ rewritten }})) AS blocks ON _evm_block_number = _evm_rewritten
-    WHERE _evm_wanted OR _evm_is_rewritten OR _evm_block_number IS NULL
+    {% set rows %}
+        SELECT * FROM ({{ evm_decode._source(job) }}) AS all_rows
+        LEFT ANY JOIN (SELECT block, max(is_rewritten) AS _evm_is_rewritten FROM ({{ blocks }}) GROUP BY block) AS blocks
+            ON _evm_block_number = blocks.block
+    {% endset %}
+    {{ return({'rows': rows, 'condition': 'ifNull(_evm_wanted OR _evm_is_rewritten, 0) OR _evm_block_number IS NULL'}) }}
 {% endmacro %}
 
 
