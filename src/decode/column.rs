@@ -174,11 +174,6 @@ impl Params {
         self.values.push(value);
     }
 
-    pub fn append(&mut self, other: &Self) {
-        self.keys.append(&other.keys);
-        self.values.append(&other.values);
-    }
-
     pub fn truncate(&mut self, count: usize) {
         self.keys.truncate(count);
         self.values.truncate(count);

@@ -21,6 +21,7 @@ use anyhow::Result;
 use answer::Values;
 use block::Block;
 pub use config::config_xml;
+#[cfg(feature = "internals")]
 pub use excerpt::Excerpts;
 pub use pipe::{Input, pipes};
 pub use registry::addresses_at;
@@ -53,10 +54,6 @@ pub trait BatchWriter {
 
 impl Wire {
     pub const ALL: [Self; 2] = [Self::Arrow, Self::Native];
-
-    pub fn named(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|wire| wire.name() == name)
-    }
 
     pub fn name(self) -> &'static str {
         match self {
