@@ -28,7 +28,7 @@ ORDER BY ({{ key }});
 {% macro jobs(options) %}
     {% set result = namespace(jobs=[]) %}
     {% for kind in ['logs', 'transactions', 'traces'] if options[kind] %}
-        {% set table = evm_decode._describe(none, kind, dict(options[kind], columns=options.columns, can_look=can_look,
+        {% set table = evm_decode._describe(none, kind, dict(options[kind], columns=options.columns, chain=options.chain, can_look=can_look,
             is_remote=target.cluster, has_canonical_blocks=options.canonical_blocks)) %}
         {% if not evm_decode._may_have(table, 'block_timestamp') %}
             {% do evm_decode._warn(none, table.sql ~ ' has no time column, so its rows are dated 1970; name one with ' ~ evm_decode._how_to_name('block_timestamp')) %}

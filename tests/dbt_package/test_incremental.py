@@ -302,3 +302,32 @@ def test_a_backfill_inserts_by_name(db, project):
     project.add(m=model("7 AS mine, log_index"))
     assert backfill(project).success
     assert db.rows("SELECT log_index, mine, count() FROM m GROUP BY ALL") == [[0, 7, 3]]
+
+
+def test_later_runs_on_any_kind_of_source(db, project):
+    unmarked = logs(ONE, "incremental_column=none")
+    models = {
+        "of_ephemeral": incremental(logs(ONE, source="ref('ephemeral')")),
+        "labelled": incremental(logs(ONE, "extra_columns='chain_id'")),
+        "renaming": incremental(
+            "SELECT block_number, block_timestamp, transaction_hash AS tx_hash, transaction_index,"
+            f" log_index, decoded_params FROM ({unmarked})"
+        ),
+    }
+    project.add(
+        ephemeral=f"{{{{ config(materialized='ephemeral') }}}} SELECT * FROM {{{{ {LOGS} }}}}"
+    )
+    project.add(**models)
+    project.dbt("run")
+    arrive(db, 401)
+    project.dbt("run", evm_decode_chain_id="1")
+    assert_all_hold(db, [101, 201, 301, 401], models)
+
+
+def test_a_backfill_of_one_contract_sees_the_callers_that_failed(db, project):
+    project.add(m=incremental(calls(ONE, "extra_columns='success'", source=TRACES)))
+    project.dbt("run")
+    failed = trace(201, 1, None, LATE, "", error="Reverted")
+    insert(db, "traces", failed, trace(201, 1, "0", TOKEN, payment(7)))
+    assert backfill(project, contract_address=TOKEN).success
+    assert db.rows("SELECT success FROM m WHERE decoded_input['value'] = '7'") == [[False]]

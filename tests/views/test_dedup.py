@@ -43,17 +43,20 @@ def current(rows):
         places.setdefault(place, []).append(row)
     stay = set()
     for rivals in places.values():
-        live = [row for row in rivals if not row.get("removed")]
-        holder = max(live, key=lambda row: row["insert_version"], default=None)
-        for row in live:
+
+        def is_live(row, rivals=rivals):
             same = [r for r in rivals if r["block_hash"] == row["block_hash"]]
             same = [r for r in same if r["transaction_hash"] == row["transaction_hash"]]
-            newest = max((r["insert_version"], r.get("removed", 0)) for r in same)
-            fork = "block_hash" if holder["block_hash"] else "insert_version"
-            holds = row[fork] == holder[fork] and bool(row["block_hash"]) == bool(
-                holder["block_hash"]
+            return max((r["insert_version"], r["removed"]) for r in same) == (
+                row["insert_version"],
+                0,
             )
-            if holds and newest == (row["insert_version"], 0) and row["address"] == TOKEN[2:]:
+
+        live = list(filter(is_live, rivals))
+        for row in live:
+            holder = max(live, key=lambda row: row["insert_version"])
+            forks = {r["block_hash"] or r["insert_version"] for r in (row, holder)}
+            if len(forks) == 1 and row["address"] == TOKEN[2:]:
                 stay.add(int(row["data"], 16))
     return sorted(stay)
 
@@ -132,6 +135,7 @@ def test_all_forms_agree(ch, url, is_tidy):
 def test_final_is_used_only_where_it_is_enough(ch, url, clauses, is_enough):
     ch.run(f"""CREATE TABLE logs ({COLUMNS}, insert_version UInt64)
         ENGINE = ReplacingMergeTree{clauses} SETTINGS allow_nullable_key = 1""")
+    insert(ch, "logs", transfer(101, 0, TOKEN, 1))
     script = evm_decode("sql", "events", "t", "weth", "--logs", "logs", "--url", url)
     assert (" FINAL" in script) == is_enough
 
@@ -150,3 +154,40 @@ def test_a_time_in_the_where_never_shows_a_replaced_row(ch, url):
         where = f"decoded_logs WHERE toDayOfMonth(block_timestamp) = {day}"
         twin = f"decoded_logs_by_time(from_time = '2025-01-0{day}', to_time = '2025-01-0{day + 1}')"
         assert column(ch, SHOWN.format(where)) == column(ch, SHOWN.format(twin)) == expected
+
+
+def test_a_stream_without_versions_and_copies_in_another_spelling(ch, url):
+    ch.run(evm_decode("sql", "registry"))
+    register(ch, (TOKEN, "erc20"))
+    ch.run(f"CREATE TABLE logs ({COLUMNS}, removed Bool) ENGINE = MergeTree ORDER BY tuple()")
+    for n in range(10):
+        orphan, final = (
+            transfer(101, n, TOKEN, 99),
+            transfer(101, n, TOKEN, n, block_hash=word(255)),
+        )
+        hexes = ["block_hash", "transaction_hash", "address", "topic0", "data"]
+        copy = final | {name: "0x" + final[name].upper() for name in hexes} | {"topic3": ""}
+        insert(ch, "logs", orphan, orphan | {"removed": True}, final, copy)
+    for look in [[], ["--url", url]]:
+        create(ch, "views", "--logs", "logs", *look, only="decoded_logs")
+        assert column(ch, SHOWN.format("decoded_logs")) == list(range(10))
+
+
+def test_final_never_merges_two_chains(ch, url):
+    ch.run(evm_decode("sql", "registry"))
+    register(ch, (TOKEN, "erc20"))
+    ch.run(f"""CREATE TABLE logs ({COLUMNS}) ENGINE = ReplacingMergeTree ORDER BY ({IN_CHAIN})
+        PARTITION BY toYYYYMM(block_timestamp) SETTINGS allow_nullable_key = 1""")
+
+    def shown(*options):
+        create(ch, "views", "--logs", "logs", "--url", url, *options, only="decoded_logs")
+        return column(ch, SHOWN.format("decoded_logs"))
+
+    insert(ch, "logs", transfer(101, 0, TOKEN, 1, chain_id=1))
+    assert shown() == [1]
+    insert(
+        ch, "logs", transfer(101, 0, TOKEN, 5, chain_id=5, block_timestamp="2020-01-01 00:00:00")
+    )
+    with pytest.raises(RuntimeError, match="now holds another chain"):
+        ch.text("SELECT * FROM decoded_logs")
+    assert (shown(), shown("--chain", 1)) == ([1, 5], [1])

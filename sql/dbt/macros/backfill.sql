@@ -11,16 +11,18 @@
     {% endif %}
     {% set months = evm_decode._months('backfill', start_month, end_month or run_started_at.strftime('%Y-%m-01')) %}
     {% set contracts = evm_decode._addresses('backfill', 'contract_address', contract_address) %}
-    {% set stored = evm_decode._stored('backfill', table, 'block_timestamp', true) %}
     {% set model_sql = evm_decode._model_with_slots(node) %}
+    {% set stored = evm_decode._stored('backfill', table, model_sql.time_column, true) %}
+    {% set source_time = stored.time if stored.time_column != 'block_timestamp' else '_evm_block_timestamp' %}
     {% set key = evm_decode._row_key(stored, model_sql.kind) %}
     {% set of_contracts = evm_decode._only_these_contracts(stored, contracts) %}
 
     {% for month in months[:-1] %}
         {% set label = model_name ~ ' ' ~ month[:7] %}
-        {% set in_source = evm_decode._all([evm_decode._between('_evm_block_timestamp', month, months[loop.index]), of_contracts.in_source]) %}
+        {% set in_source = evm_decode._all([evm_decode._between(source_time, month, months[loop.index]), of_contracts.blocks]) %}
         {% set in_table = evm_decode._between(stored.time, month, months[loop.index]) %}
-        {% set rows = '(\n' ~ model_sql.text | replace(evm_decode._backfill_slot(model_sql.kind), in_source) ~ '\n)' %}
+        {% set text = model_sql.text | replace(model_sql.month_slot, in_source) | replace(evm_decode._contracts_slot(), of_contracts.in_source) %}
+        {% set rows = '(\n' ~ text ~ '\n)' %}
         {% set removed = evm_decode._remove_blank_rows(label, stored, key, rows, in_table, of_contracts.in_table) %}
         {% set written = evm_decode._insert_by_name(table, rows, evm_decode._not_stored(stored, key, in_table)) %}
         {% do log(label ~ ': wrote ' ~ written ~ ' rows, of which ' ~ removed ~ ' replace undecoded ones', info=true) %}
@@ -29,21 +31,28 @@
 
 
 {# What the decoding macros leave in their SQL for the backfill to fill in. #}
-{% macro _backfill_slot(kind) -%}
-    1 /* the window of {{ kind }} */
+{% macro _month_slot(job) -%}
+    {%- do evm_decode._source_time(job) -%}
+    1 /* the month of {{ job.table.kind }} by {{ job.time_column | replace('*/', '') }} */
 {%- endmacro %}
 
 
-{# The model's SQL, and the kind of rows that it decodes. An operation has no model of its own, so
+{% macro _contracts_slot() -%}
+    1 /* the contracts */
+{%- endmacro %}
+
+
+{# The model's SQL, and what its slot says. An operation has no model of its own, so
    the text is given the names that a run would give it. #}
 {% macro _model_with_slots(node) %}
     {% set names = '{% set model = graph.nodes[' ~ tojson(node.unique_id) ~ '] %}'
         ~ '{% set this = api.Relation.create(schema=model.schema, identifier=model.alias) %}' %}
     {% set text = render(names ~ modules.re.sub('is_incremental\\(\\s*\\)', 'true', node.raw_code)) %}
-    {% for kind in ['logs', 'transactions', 'traces'] if evm_decode._backfill_slot(kind) in text %}
-        {{ return({'text': text, 'kind': kind}) }}
-    {% endfor %}
-    {% do evm_decode._fail('backfill', node.name ~ ' calls neither decode_logs nor decode_calls') %}
+    {% set slot = modules.re.search('1 /\\* the month of (\\w+) by (.*?) \\*/', text) %}
+    {% if not slot %}
+        {% do evm_decode._fail('backfill', node.name ~ ' calls neither decode_logs nor decode_calls') %}
+    {% endif %}
+    {{ return({'text': text, 'month_slot': slot.group(0), 'kind': slot.group(1), 'time_column': slot.group(2)}) }}
 {% endmacro %}
 
 
@@ -51,7 +60,7 @@
    there would be skipped. #}
 {% macro _only_these_contracts(stored, contracts) %}
     {% if not contracts %}
-        {{ return({'in_source': none, 'in_table': none}) }}
+        {{ return({'in_source': '1', 'blocks': none, 'in_table': none}) }}
     {% endif %}
     {% set has_chain = 'chain_id' in stored.columns %}
     {% set stored_so_far = [] %}
@@ -61,7 +70,8 @@
     {% endfor %}
     {% set is_among = 'has([' ~ evm_decode._literals(contracts) ~ '], lower(hex(%s)))' %}
     {{ return({
-        'in_source': is_among | format(evm_decode._bytes('_evm_address', 20)) ~ ' AND (' ~ (stored_so_far | join(' OR ') or '0') ~ ')',
+        'in_source': is_among | format(evm_decode._bytes('_evm_address', 20)),
+        'blocks': '(' ~ (stored_so_far | join(' OR ') or '0') ~ ')',
         'in_table': is_among | format(evm_decode._bytes('contract_address', 20)) if 'contract_address' in stored.columns,
     }) }}
 {% endmacro %}

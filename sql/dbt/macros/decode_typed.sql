@@ -12,9 +12,11 @@
     {% if not execute %}
         {{ return('SELECT 1') }}
     {% endif %}
+    {% do job.update({'is_typed': true}) %}
     {% set window = evm_decode._window(job) %}
     {% do job.update({
         'range': window.range,
+        'wanted': window.wanted,
         'contracts': job.listed and (job.contracts or evm_decode._contract_addresses(job)),
         'drops': 'nothing' if given.include_failed else 'reverted',
         'extra_columns': evm_decode._checked_extra_columns(job, evm_decode._typed_extra_columns(job)),

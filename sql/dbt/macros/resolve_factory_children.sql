@@ -11,8 +11,8 @@
             'SELECT DISTINCT trimBoth(factory_events_model) FROM ' ~ registry ~ ' WHERE ' ~ of_protocol ~ ' ORDER BY 1') | map('first') %}
             {% set factories %}(
                 SELECT * REPLACE (
-                    trimBoth(ifNull(child_contract_type, '')) AS child_contract_type,
-                    lower(trimBoth(ifNull(child_abi_source_address, ''))) AS child_abi_source_address,
+                    trimBoth(ifNull(toString(child_contract_type), '')) AS child_contract_type,
+                    lower(trimBoth(ifNull(toString(child_abi_source_address), ''))) AS child_abi_source_address,
                     trimBoth(ifNull(toString(start_blocktime), '')) AS start_blocktime)
                 FROM {{ registry }} WHERE {{ of_protocol }} AND trimBoth(factory_events_model) = {{ evm_decode._literal(model_name) }}
             ){% endset %}

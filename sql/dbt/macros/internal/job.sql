@@ -7,12 +7,13 @@
     {% do evm_decode._require_functions(macro) %}
     {% set source = evm_decode._raw_table(given.source_table) %}
     {% set columns = dict(given.columns or var('evm_decode_columns', {})) %}
-    {% do columns.update({'address': given.address_column}) if given.address_column not in [none, 'address', 'to_address'] and given.address_column is defined %}
-    {% set table = evm_decode._describe(macro, kind, dict(source, columns=columns)) %}
+    {% set usual_address = 'address' if kind == 'logs' else 'to_address' %}
+    {% do columns.update({'address': given.address_column}) if given.get('address_column', usual_address) != usual_address %}
     {% set chain = given.chain_id or var('evm_decode_chain_id', none) %}
     {% if chain and not modules.re.fullmatch('[0-9]+', chain | string) %}
         {% do evm_decode._fail(macro, "chain_id must be a number, but got '" ~ chain ~ "'") %}
     {% endif %}
+    {% set table = evm_decode._describe(macro, kind, dict(source, columns=columns, chain=chain)) %}
 
     {% set job = {
         'macro': macro,
@@ -55,7 +56,8 @@
 
 
 {# A source as _describe takes it. For microbatch, --sample and --empty, dbt would wrap a relation in
-   a subquery whose * leaves out a MATERIALIZED insert_version. Its condition becomes our range instead. #}
+   a subquery whose * leaves out a MATERIALIZED insert_version. Its condition becomes our range instead.
+   A materialized view reads inserted rows, and not the table, so it gets the general SQL. #}
 {% macro _raw_table(source) %}
     {% if source is string or source.is_cte or model.resource_type == 'unit_test' %}
         {% set sql = evm_decode._from(source) %}
@@ -67,7 +69,7 @@
         'sql': source.render(),
         'database': evm_decode._literal(source.schema),
         'name': evm_decode._literal(source.identifier),
-        'can_look': evm_decode._can_query(source),
+        'can_look': evm_decode._can_query(source) and config.get('materialized') != 'materialized_view',
         'range': '0' if source.limit == 0 else '(' ~ filtered.group(1) ~ ')' if filtered else none,
     }) }}
 {% endmacro %}
@@ -123,6 +125,7 @@
     {% set window = evm_decode._window(job) %}
     {% do job.update({
         'range': window.range,
+        'wanted': [job.wanted, window.wanted] | select | join(' AND '),
         'map_form': 'CAST(MAP AS Map(String, Nullable(String)))' if as_map else 'toJSONString(MAP)',
         'extra_columns': evm_decode._checked_extra_columns(job, evm_decode._extra_columns(job)),
     }) %}

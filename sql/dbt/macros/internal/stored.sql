@@ -25,28 +25,35 @@
 {% endmacro %}
 
 
-{# For each chain of the source, the table's highest block and time, which are empty if it has no row
-   of that chain. None if the table cannot tell the chains apart. #}
+{# The table's highest block and time for each part of the source: a chain, or all of it. They are empty
+   for a part that it has no row of. None if the table cannot tell the chains apart. #}
 {% macro _watermarks(job, stored) %}
-    {% set chains = [job.chain or '0'] if job.chain or not evm_decode._may_have(job.table, 'chain_id') else evm_decode._ask(
-        'SELECT DISTINCT toString(ifNull(_evm_chain_id, 0)) FROM (' ~ evm_decode._source(dict(job, range=none, wanted=none)) ~ ')') | map('first') | list %}
+    {% set table = job.table %}
     {% set has_chain = 'chain_id' in stored.columns and 'chain_id' in job.extra_columns %}
+    {% set chains = evm_decode._chains(table) if 'chain_id' in table.names and table.types and not job.chain else [] %}
     {% if chains | length > 1 and not has_chain %}
-        {% do evm_decode._warn(job.macro, job.table.sql | trim ~ " holds several chains, so each run reads all of it; add 'chain_id' to extra_columns, or pass one chain_id") %}
+        {% do evm_decode._warn(job.macro, table.sql | trim ~ " holds several chains, so each run reads all of it; add 'chain_id' to extra_columns, or pass one chain_id") %}
         {{ return(none) }}
     {% endif %}
-    {% set marks = {} %}
+    {% set by_chain = has_chain and not job.chain and evm_decode._may_have(table, 'chain_id') %}
+    {% set marks = [] %}
     {% for chain, block, time in evm_decode._ask(
-        'SELECT toString(' ~ ('ifNull(chain_id, 0)' if has_chain else (chains or ['0'])[0]) ~ ') AS chain, toString(max(block_number)),'
-        ~ ' toString(toDateTime(max(' ~ stored.time ~ "), 'UTC')) FROM " ~ stored.table ~ ' GROUP BY chain HAVING count() > 0'
+        'SELECT toString(' ~ ('ifNull(chain_id, 0)' if by_chain else '0') ~ ') AS _evm_chain, toString(max(block_number)),'
+        ~ ' toString(toDateTime(max(' ~ stored.time ~ "), 'UTC')) FROM " ~ stored.table
+        ~ (' WHERE ifNull(chain_id, 0) IN (0, ' ~ job.chain ~ ')' if has_chain and job.chain else '') ~ ' GROUP BY _evm_chain HAVING count() > 0'
     ) %}
-        {% do marks.update({chain: {'chain': chain, 'block': block, 'time': time}}) %}
+        {% do marks.append({'chain': chain, 'part': 'ifNull(_evm_chain_id, 0) = ' ~ chain if by_chain, 'block': block, 'time': time}) %}
     {% endfor %}
-    {% set listed = [] %}
-    {% for chain in (chains or ['0']) | map('string') %}
-        {% do listed.append(marks.get(chain, {'chain': chain, 'block': '', 'time': ''})) %}
-    {% endfor %}
-    {{ return(listed) }}
+    {% set known = marks | map(attribute='chain') | list %}
+    {% if not marks %}
+        {{ return([{'block': '', 'time': ''}]) }}
+    {% elif known == ['0'] and chains | length < 2 %}
+        {# Rows that were stored before their chain had a name are those of the only one. #}
+        {{ return([dict(marks[0], part=none)]) }}
+    {% elif not table.types or chains | reject('in', known) | list %}
+        {% do marks.append({'part': 'ifNull(_evm_chain_id, 0) NOT IN (' ~ known | join(', ') ~ ')', 'block': '', 'time': ''}) %}
+    {% endif %}
+    {{ return(marks) }}
 {% endmacro %}
 
 
@@ -69,9 +76,9 @@
 
 {# What tells rows apart, as a tuple of the columns that the table has. A model may have renamed some;
    those that remain then stand in, which can leave a row out but never writes one twice. It is none
-   if too few remain. #}
-{% macro _row_key(stored, kind, may_use_chain=true) %}
-    {% set columns = stored.columns %}
+   if too few remain. not_decoded names those that the rows to compare with lack. #}
+{% macro _row_key(stored, kind, not_decoded=[]) %}
+    {% set columns = stored.columns | reject('in', not_decoded) | list %}
     {% set transaction = ['transaction_hash', 'tx_hash', 'transaction_index'] | select('in', columns) | first | default('transaction_hash') %}
     {% set needed = ['block_number', transaction] + {'logs': ['log_index'], 'transactions': [], 'traces': ['trace_address']}[kind] %}
     {% set is_usable = needed[0] in columns or needed[1] in columns %}
@@ -81,7 +88,7 @@
             ~ ('a block that is partly there is not completed' if is_usable else 'the model must keep out old rows itself')) %}
     {% endif %}
     {% set parts = [] %}
-    {% for column in needed + (['chain_id'] if may_use_chain else []) if column in columns %}
+    {% for column in (needed + ['transaction_index', 'chain_id']) | unique if column in columns %}
         {% do parts.append(evm_decode._bytes(column, 32) if 'hash' in column
             else evm_decode._trace_path(column) if column == 'trace_address' else 'toUInt64(ifNull(' ~ column ~ ', 0))') %}
     {% endfor %}
@@ -102,6 +109,11 @@
     {% if mode == 'replace' and (kind != 'traces' or 'trace_address' not in config.get('unique_key') | string) %}
         {{ return(none) }}
     {% endif %}
-    {% set is_missing = evm_decode._not_stored(stored, evm_decode._row_key(stored, kind, 'chain_id' in job.extra_columns), near) %}
+    {% set not_decoded = [
+        'transaction_hash' if job.is_typed else 'tx_hash',
+        'transaction_index' if job.is_typed or kind != 'logs',
+        'chain_id' if 'chain_id' not in job.extra_columns,
+    ] %}
+    {% set is_missing = evm_decode._not_stored(stored, evm_decode._row_key(stored, kind, not_decoded), near) %}
     {{ return('(trace_address IS NOT NULL OR ' ~ is_missing ~ ')' if mode == 'replace' else is_missing) }}
 {% endmacro %}

@@ -1,5 +1,5 @@
-{# Which part of the source a run reads. Returns range, a condition on the raw rows, and is_new, one
-   on the decoded rows or none. Bounds are constants, as only those prune partitions. #}
+{# Which part of the source a run reads. Returns range and perhaps wanted, which are conditions on the
+   raw rows, and is_new, one on the decoded rows or none. Bounds are constants, as only those prune partitions. #}
 {% macro _window(job) %}
     {% set mode = evm_decode._write_mode() %}
     {% set months = evm_decode._months_of_run(job.macro) if mode != 'backfill' else none %}
@@ -8,8 +8,7 @@
         {% do evm_decode._warn(job.macro, job.table.sql ~ ' has no time column, so its rows are dated 1970; name one with ' ~ evm_decode._how_to_name('block_timestamp')) %}
     {% endif %}
     {% if mode == 'backfill' %}
-        {% do evm_decode._source_time(job) %}
-        {{ return({'range': evm_decode._all(bounds + [evm_decode._backfill_slot(job.table.kind)]), 'is_new': none}) }}
+        {{ return({'range': evm_decode._all(bounds + [evm_decode._month_slot(job)]), 'wanted': evm_decode._contracts_slot(), 'is_new': none}) }}
     {% elif months and mode != 'overwrite' %}
         {% do bounds.append(evm_decode._between(evm_decode._source_time(job), months[0], months[-1])) %}
     {% endif %}
@@ -42,7 +41,7 @@
     {% set conditions = [] %}
     {% for mark in marks %}
         {% do conditions.append(evm_decode._all([
-            'ifNull(_evm_chain_id, 0) = ' ~ mark.chain if marks | length > 1,
+            mark.part,
             '_evm_block_number > ' ~ mark.block if mark.block,
             evm_decode._source_time(job, stored.time_column) ~ ' >= ' ~ evm_decode._time(mark.time) if mark.block and evm_decode._has_time(job),
         ])) %}

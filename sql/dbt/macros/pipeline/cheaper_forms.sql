@@ -18,11 +18,15 @@ FROM (
     SETTINGS {{ evm_decode._spill('group_by') }}
 )
 {% set place, version, removed, row, fork, content, wanted = 'sorted.1', 'sorted.2', 'sorted.3', 'sorted.4', 'sorted.5', 'sorted.6', 'sorted.7' %}
+{% set is_live %}
+    arrayMap((of_row, of_version, removed) -> of_row = of_version AND NOT removed,
+        arrayEnumerateUniq({{ row }}), arrayEnumerateUniq({{ row }}, {{ version }}, {{ removed }}), {{ removed }})
+{% endset %}
 ARRAY JOIN arrayFilter((row, stays) -> stays, _evm_all_values, arraySort((stays, position) -> position, arrayMap(
-    (copy, of_row, of_version, fork, holder, wanted, removed) -> copy = 1 AND of_row = of_version AND fork = holder AND wanted AND NOT removed,
-    arrayEnumerateUniq({{ row }}, {{ content }}), arrayEnumerateUniq({{ row }}), arrayEnumerateUniq({{ row }}, {{ version }}, {{ removed }}), {{ fork }},
-    arrayFill((fork, removed, n) -> NOT removed AND n = 1, {{ fork }}, {{ removed }}, arrayEnumerateUniq({{ place }}, {{ removed }})),
-    {{ wanted }}, {{ removed }}), positions)) AS _evm_values
+    (live, copy, fork, holder, wanted) -> live AND copy = 1 AND fork = holder AND wanted,
+    {{ is_live }}, arrayEnumerateUniq({{ row }}, {{ content }}), {{ fork }},
+    arrayFill((fork, live, n) -> live AND n = 1, {{ fork }}, {{ is_live }}, arrayEnumerateUniq({{ place }}, {{ is_live }})),
+    {{ wanted }}), positions)) AS _evm_values
 {% endmacro %}
 
 
@@ -64,22 +68,22 @@ UNION ALL
         {% set blocks = evm_decode._is_in_blocks(job, 'SELECT _evm_block_number FROM (' ~ evm_decode._source(job, ['_evm_wanted']) ~ ')') %}
         {{ return(evm_decode._canonical(job, evm_decode._source(job, [blocks, '_evm_wanted'], true))) }}
     {% endif %}
-    {% set rows = evm_decode._source(job, ['_evm_wanted'], true) %}
     {% set time = table.names.get('block_timestamp') %}
     {% if not job.is_queried or not time or 'Nullable' in table.types.block_timestamp
         or time in table.engine.range_indexes or not table.engine.has_snapshots %}
-        {{ return(evm_decode._canonical(job, rows)) }}
+        {{ return(evm_decode._canonical(job, evm_decode._source(job, ['_evm_wanted'], true))) }}
     {% endif %}
     {# A view's WHERE on the time reaches both sides of this join, which turns it into one on blocks. #}
+    {% set is_guarded = table.only_chain and not job.chain %}
     {% set rows %}
-        SELECT timed.* FROM ({{ rows }}) AS timed
+        SELECT timed.* FROM ({{ evm_decode._source(job, ['_evm_wanted'], true, is_guarded=is_guarded) }}) AS timed
         LEFT SEMI JOIN (
             SELECT {{ evm_decode._column(table, 'block_number') }} AS block, {{ evm_decode._time_of(table) }} AS time
-            FROM {{ table.sql }} GROUP BY ALL
+            FROM {{ table.sql }}{{ ' WHERE ' ~ evm_decode._only_chain(job) if is_guarded else '' }} GROUP BY ALL
         ) AS blocks ON timed._evm_block_number = blocks.block AND timed._evm_block_timestamp = blocks.time
         {% if 'Nullable' in table.types.block_number %}
         UNION ALL
-        {{ evm_decode._source(job, ['_evm_block_number IS NULL', '_evm_wanted'], true) }}
+        ({{ evm_decode._source(job, ['_evm_block_number IS NULL', '_evm_wanted'], true) }})
         {% endif %}
     {% endset %}
     {{ return(evm_decode._canonical(job, rows)) }}

@@ -3,7 +3,7 @@
    A row's place is its chain, block, transaction index, and log index or trace address.
    1. Of the rows of one transaction and block hash in a place, the highest version stays, once, unless
       it is marked as removed. Logs of one version that differ in content are different logs.
-   2. A place belongs to the fork of its newest row: to that block hash, or without one to that version.
+   2. A place belongs to the fork of its newest such row: to that block hash, or without one to that version.
    This file has the general form. The cheaper ones, in cheaper_forms.sql, give the same rows. #}
 {% macro _current(job) %}
     {% set form = job.table.dedup %}
@@ -14,7 +14,7 @@
     {% else %}
         {% set contenders = evm_decode._contenders(job) %}
         {% set rows = evm_decode._with_identity(job, contenders.rows) %}
-        {% set rows = evm_decode._ranked(rows) if form == 'ranked' else evm_decode._grouped(job, rows, contenders.condition or '1') %}
+        {% set rows = evm_decode._ranked(evm_decode._not_removed(job, rows)) if form == 'ranked' else evm_decode._grouped(job, rows, contenders.condition or '1') %}
     {% endif %}
     {{ return(rows if job.table.kind == 'logs' or job.keeps_every_call else evm_decode._calls_that_count(job, rows)) }}
 {% endmacro %}
@@ -25,11 +25,11 @@
 SELECT * FROM (
     SELECT *,
         ROW_NUMBER() OVER so_far = rank() OVER so_far AS _evm_is_first_copy,
-        argMin(_evm_version, _evm_row) OVER so_far = _evm_version AND NOT argMin(_evm_removed, _evm_row) OVER so_far AS _evm_is_newest,
-        argMaxIf(_evm_fork, _evm_version, NOT _evm_removed) OVER place = _evm_fork AS _evm_holds_place
+        argMin(_evm_version, _evm_row) OVER so_far = _evm_version AS _evm_is_newest,
+        argMax(_evm_fork, _evm_version) OVER place = _evm_fork AS _evm_holds_place
     FROM ({{ rows }})
     WINDOW
-        {% set order = 'PARTITION BY _evm_block_number, _evm_place ORDER BY _evm_row DESC, _evm_version DESC, _evm_removed DESC, _evm_content' %}
+        {% set order = 'PARTITION BY _evm_block_number, _evm_place ORDER BY _evm_row DESC, _evm_version DESC, _evm_content' %}
         so_far AS ({{ order }}),
         place AS ({{ order }} ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)
     SETTINGS {{ evm_decode._spill('sort') }}, prefer_global_in_and_join = 1
@@ -38,17 +38,35 @@ WHERE _evm_is_first_copy AND _evm_is_newest AND _evm_holds_place AND _evm_wanted
 {% endmacro %}
 
 
-{# Hashes of what the rule compares. Within a block, 64 bits tell them apart. #}
+{# A row that was removed must not compete for its place, so it goes before the window. #}
+{% macro _not_removed(job, rows) %}
+{% if evm_decode._may_have(job.table, 'removed') or evm_decode._may_have(job.table, 'is_deleted') %}
+SELECT any_rows.* FROM ({{ rows }}) AS any_rows
+LEFT ANY JOIN (
+    SELECT cityHash64(ifNull(_evm_block_number, 0), _evm_row) AS removed_row, max(_evm_version) AS removed_at, 1 AS was_removed
+    FROM ({{ evm_decode._with_identity(job, evm_decode._source(dict(job, wanted=none), ['_evm_removed'])) }})
+    GROUP BY removed_row
+) AS removals ON cityHash64(ifNull(_evm_block_number, 0), _evm_row) = removed_row
+WHERE NOT ifNull(was_removed AND _evm_version <= removed_at, 0)
+{% else %}
+{{ rows }}
+{% endif %}
+{% endmacro %}
+
+
+{# Hashes of what the rule compares. Within a block, 64 bits tell them apart. A copy may spell its
+   hex in another way. #}
 {% macro _with_identity(job, rows) %}
 SELECT *,
-    ifNull(cityHash64(_evm_transaction_hash), 0) AS _evm_transaction,
-    ifNull(cityHash64(_evm_block_hash) * notEmpty(_evm_block_hash), 0) AS _evm_hashed_block,
+    cityHash64({{ evm_decode._bytes('_evm_transaction_hash', 32) }}) AS _evm_transaction,
+    cityHash64({{ evm_decode._bytes('_evm_block_hash', 32) }}) * ifNull(notEmpty(_evm_block_hash), 0) AS _evm_hashed_block,
     cityHash64({{ evm_decode._indexes(job) }}, _evm_transaction * (_evm_transaction_index IS NULL)) AS _evm_place,
     cityHash64(_evm_place, _evm_hashed_block, _evm_transaction) AS _evm_row,
     if(_evm_hashed_block = 0, cityHash64(_evm_version), _evm_hashed_block) AS _evm_fork,
     {% if job.table.kind == 'logs' %}
-    cityHash64({% for column in ['topic0', 'topic1', 'topic2', 'topic3', 'data'] %}ifNull(cityHash64(_evm_{{ column }}), cityHash64('')), {% endfor %}
-        ifNull(cityHash64(lower(_evm_address)), 0)) AS _evm_content
+    {% set content %}concatWithSeparator(','{% for column in ['address', 'topic0', 'topic1', 'topic2', 'topic3', 'data'] %}, ifNull(_evm_{{ column }}, ''){% endfor %}){% endset %}
+    if(ifNull(length(_evm_address), 0) < 40, cityHash64({{ content }}),
+        cityHash64(replaceAll(replaceAll(lower({{ content }}), '0x', ''), '\\x', ''))) AS _evm_content
     {% else %}
     materialize(0) AS _evm_content
     {% endif %}

@@ -1,9 +1,10 @@
 {# Looks at a raw table, so that the stages can write SQL for it.
 
-   given has `sql` (what follows FROM), `columns` (the user's own names), `can_look`, and for a table
+   given has `sql` (what follows FROM), `columns` (the user's own names), `chain`, `can_look`, and for a table
    its `database` and `name` as SQL strings. The description adds:
      names, types   the table's name and type for each of our columns that it has; no types if unseen
      dedup          ranked, grouped, split or final: the cheapest form that gives the same rows
+     only_chain     the one chain of a table that is read with FINAL though its key lacks the chain
      is_remote      a Distributed table, or a function that reads other servers
      key            the columns of its sorting key #}
 {% macro _describe(caller_name, kind, given) %}
@@ -32,7 +33,7 @@
     {% set table = dict(table, names=names, types=seen.ours, engine=engine, key=engine.key,
         is_remote=given.is_remote or engine.name == 'Distributed', has_one_topics_column='topics' in named
             or 'topics' in names and ['topic0', 'topic1', 'topic2', 'topic3'] | reject('in', names) | list) %}
-    {{ return(dict(table, dedup=evm_decode._cheapest_dedup(table, seen.types))) }}
+    {{ return(dict(table, **evm_decode._cheapest_dedup(table, seen.types))) }}
 {% endmacro %}
 
 
@@ -76,13 +77,23 @@
         and (names.get('block_hash') in others if table.has_canonical_blocks else not others)
         and not partitioned_by.other
         and 'removed' not in names and 'is_deleted' not in names %}
-    {% if replaces_by_place and not evm_decode._key_joins_strangers(table) %}
-        {{ return('final') }}
+    {% set slower = ('split' if engine.has_snapshots else 'grouped') if 'MergeTree' in engine.name
+        else 'grouped' if engine.name == 'Distributed' else 'ranked' %}
+    {% if not replaces_by_place or evm_decode._key_joins_strangers(table) %}
+        {{ return({'dedup': slower}) }}
+    {% elif 'chain_id' not in names or names.chain_id in engine.key %}
+        {{ return({'dedup': 'final'}) }}
     {% endif %}
-    {% if 'MergeTree' in engine.name %}
-        {{ return('split' if engine.has_snapshots else 'grouped') }}
-    {% endif %}
-    {{ return('grouped' if engine.name == 'Distributed' else 'ranked') }}
+    {# FINAL would merge two chains, even where the engine keeps them apart in their partitions. #}
+    {% set chains = [table.chain] if table.chain else evm_decode._chains(table) %}
+    {{ return({'dedup': 'final', 'only_chain': chains[0] | string} if chains | length == 1 else {'dedup': slower}) }}
+{% endmacro %}
+
+
+{% macro _chains(table) %}
+    {{ return([table.only_chain] if table.only_chain else evm_decode._ask(
+        'SELECT toString(chain) FROM (SELECT DISTINCT toUInt64(ifNull(' ~ evm_decode._column(table, 'chain_id') ~ ', 0)) AS chain FROM ' ~ table.sql ~ ')'
+    ) | map('first') | list) }}
 {% endmacro %}
 
 
@@ -91,13 +102,12 @@
 {% macro _key_joins_strangers(table) %}
     {% set query %}
         SELECT toString(count()) FROM (
-            SELECT 1 FROM (SELECT {{ evm_decode._column(table, 'chain_id') }} AS _evm_chain,
-                {{ evm_decode._column(table, 'transaction_hash') }} AS _evm_transaction,
+            SELECT 1 FROM (SELECT {{ evm_decode._column(table, 'transaction_hash') }} AS _evm_transaction,
                 {{ evm_decode._column(table, 'block_hash') }} AS _evm_fork,
-                toString(tuple({{ table.key | join(', ') }})) AS _evm_key
+                toString(tuple({% for name in table.key %}{{ evm_decode._identifier(name) if name in table.names.values() | list else name }}, {% endfor %}0)) AS _evm_key
                 FROM {{ table.sql }} LIMIT 20000)
             GROUP BY _evm_key
-            HAVING uniqExact(_evm_chain) > 1 OR notEmpty(min(_evm_fork)) AND uniqExact(_evm_transaction) > uniqExact(_evm_fork)
+            HAVING notEmpty(min(_evm_fork)) AND uniqExact(_evm_transaction) > uniqExact(_evm_fork)
         )
     {% endset %}
     {{ return(evm_decode._ask(query)[0][0] != '0') }}

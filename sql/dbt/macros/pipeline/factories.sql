@@ -7,7 +7,7 @@ SELECT DISTINCT
 FROM ({{ events }}) AS events
 INNER JOIN (
     SELECT child_contract_type, child_abi_source_address, start_blocktime,
-        {{ evm_decode._typed_address('factory_address') }} AS factory, trimBoth(ifNull(creation_event_name, '')) AS creation,
+        {{ evm_decode._typed_address('concat(factory_address, \'\')') }} AS factory, trimBoth(ifNull(creation_event_name, '')) AS creation,
         child_address_param AS path, extract(ifNull(path, ''), '[^.[\\s]+') AS parameter
     FROM {{ factories }}
 ) AS factories ON event_name = creation

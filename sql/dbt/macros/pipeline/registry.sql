@@ -3,7 +3,7 @@
 
 {# A query of one such row for each group. Values that many rows share are sent once. #}
 {% macro _registry_rows(tag, table, shared, gathered=[], condition='1') %}
-SELECT toJSONString(arrayConcat(['{{ tag }}'{% for sql in shared %}, ifNull(toString({{ sql }}), '') AS _evm_cell{{ loop.index }}{% endfor %}]
+SELECT toJSONString(arrayConcat(['{{ tag }}'{% for sql in shared %}, ifNull(concat({{ sql }}, ''), '') AS _evm_cell{{ loop.index }}{% endfor %}]
     {%- if gathered %}, group{{ 'Uniq' if tag == 'filed' else '' }}ArrayArray([{% for sql in gathered %}{{ ', ' if not loop.first else '' }}ifNull(concat({{ sql }}, ''), ''){% endfor %}]){% endif %})) AS row
 FROM {{ table }}{{ ' WHERE ' ~ condition if condition != '1' else '' }}
 {% if shared %}
@@ -92,15 +92,16 @@ WHERE selector != ''
 {%- endmacro %}
 
 
-{# A type that no contract has is a typing error if it is close to one that some have. Otherwise its
-   contracts may be still to come. #}
+{# A type that no contract has is a typing error if it is close to one that some have, and not just
+   another version of it. Otherwise its contracts may be still to come. #}
 {% macro _check_contract_types(caller_name, types, registry, factories=none) %}
     {% set query %}
-        SELECT wanted, arrayStringConcat(arraySort(known), ', '), toString(arrayExists(t -> editDistance(lower(t), lower(wanted)) <= 2, known))
+        SELECT wanted, arrayStringConcat(arraySort(known), ', '), 
+            toString(arrayExists(t -> editDistance(lower(t), lower(wanted)) <= 2 AND extractAll(t, '[0-9]') = extractAll(wanted, '[0-9]'), known))
         FROM (
             SELECT groupUniqArrayIf(type, type != '') AS known FROM (
                 SELECT ifNull(toString(contract_type), '') AS type FROM {{ registry }}
-                {% if factories %}UNION ALL SELECT ifNull(child_contract_type, '') FROM {{ factories }}{% endif %}
+                {% if factories %}UNION ALL SELECT ifNull(toString(child_contract_type), '') FROM {{ factories }}{% endif %}
             )
         )
         ARRAY JOIN [{{ evm_decode._literals(types) }}] AS wanted

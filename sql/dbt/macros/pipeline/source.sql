@@ -3,7 +3,7 @@
 
 {# The rows that pass the conditions, which may use our names as well as the table's. ClickHouse takes
    time to plan even a column that nothing reads, so keys_only leaves out the payload. #}
-{% macro _source(job, conditions=[], is_final=false, keys_only=false) %}
+{% macro _source(job, conditions=[], is_final=false, keys_only=false, is_guarded=false) %}
 {% set table = job.table %}
 {% set version = evm_decode._column(table, 'insert_version') %}
 {% set marks = ['removed', 'is_deleted'] | select('in', table.names if table.types else ['removed', 'is_deleted']) | list %}
@@ -18,8 +18,22 @@ SELECT
     {{ job.wanted or '1' }} AS _evm_wanted
 {# A collapsing engine marks a cancelled row in a way that only FINAL reads. #}
 FROM {{ table.sql }}{{ ' FINAL' if is_final or table.engine and 'Collapsing' in table.engine.name else '' }}
+{% if is_final and table.only_chain and not is_guarded %}
+PREWHERE {{ evm_decode._only_chain(job) }}
+{% endif %}
 WHERE {{ evm_decode._all([job.range, '_evm_chain_id = ' ~ job.chain if job.chain else none] + conditions) }}
+{% if is_final %}
+SETTINGS do_not_merge_across_partitions_select_final = 0
+{% endif %}
 {% endmacro %}
+
+
+{# Keeps other chains away from FINAL: those that the job leaves out, or by an error those that came
+   after the table was looked at. #}
+{% macro _only_chain(job) -%}
+    {%- set is_ours = 'toUInt64(ifNull(' ~ evm_decode._column(job.table, 'chain_id') ~ ', 0)) = ' ~ job.table.only_chain -%}
+    {{ is_ours if job.chain else 'NOT throwIf(NOT (' ~ is_ours ~ "), 'The table now holds another chain: create this view again')" }}
+{%- endmacro %}
 
 
 {# The columns that place a row, or that a range can be about. #}
@@ -31,9 +45,10 @@ WHERE {{ evm_decode._all([job.range, '_evm_chain_id = ' ~ job.chain if job.chain
 {# What later stages read, besides the block's number. #}
 {% macro _carried_columns(job) %}
     {% set table = job.table %}
-    {% set chain = evm_decode._column(table, 'chain_id') %}
+    {% set named_chain = 'toUInt64(' ~ (job.chain or 0) ~ ')' %}
     {% set result = namespace(columns={
-        '_evm_chain_id': 'toUInt64(ifNull(nullIf(' ~ chain ~ ', 0), ' ~ job.chain ~ '))' if job.chain and 'chain_id' not in table.names else chain,
+        '_evm_chain_id': evm_decode._column(table, 'chain_id') if 'chain_id' in table.names
+            else named_chain if table.types else evm_decode._optional('chain_id', named_chain),
         '_evm_block_timestamp': evm_decode._time_of(table),
     }) %}
     {% for column in ['block_hash', 'transaction_hash', 'transaction_index', 'address'] + {

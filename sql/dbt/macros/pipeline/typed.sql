@@ -2,7 +2,7 @@
    program makes from the ABI, reads what it can in plain SQL; the decoder is called only for the rest. #}
 {% macro _typed(job, plan) %}
 {% set is_log = job.table.kind == 'logs' %}
-{% set wanted = [evm_decode._is_among(job, job.contracts) if job.contracts else none, evm_decode._starts_with_selector(job, plan)] %}
+{% set wanted = [evm_decode._is_among(job, job.contracts) if job.contracts else none, evm_decode._starts_with_selector(job, plan), job.wanted] %}
 {% set job = dict(evm_decode._reading_extras(job), wanted=evm_decode._all(wanted)) %}
 {% set bytes = evm_decode._log_bytes(plan.topic_count, plan.selector) if is_log else evm_decode._call_bytes() %}
 SELECT
