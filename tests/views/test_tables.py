@@ -165,3 +165,17 @@ def test_a_replicated_database_gets_neither_cluster_nor_paths(ch):
         script = evm_decode("sql", *command, "--cluster", "main", "--replicated-database")
         assert "ENGINE = ReplicatedReplacingMergeTree\n" in script
         assert "ON CLUSTER" not in script and "{replica}" not in script
+
+
+@pytest.mark.parametrize("block", ["toUInt32(number)", "toNullable(toUInt32(number))"])
+def test_raw_rows_are_never_the_side_of_a_join_that_is_held_in_memory(db, url, block):
+    for table in ("logs", "traces"):
+        db.run(f"""CREATE TABLE many_{table} ENGINE = MergeTree ORDER BY block_number
+            SETTINGS allow_nullable_key = 1 AS SELECT t.* REPLACE ({block} AS block_number),
+                1 AS insert_version, 0 AS removed FROM {table} AS t, numbers(20000) AS n""")
+    for look in [[], ["--url", url]]:
+        tables = ["--logs", "many_logs", "--traces", "many_traces"]
+        create(db, "views", *tables, *look, only="decoded_(logs|traces)")
+        for view in ("decoded_logs", "decoded_traces"):
+            plan = db.text(f"EXPLAIN actions = 1 SELECT * FROM {view}").lower()
+            assert "type: left" in plan and "type: right" not in plan

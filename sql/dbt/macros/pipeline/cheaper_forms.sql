@@ -35,9 +35,11 @@ ARRAY JOIN arrayFilter((row, stays) -> stays, _evm_all_values, arraySort((stays,
 {% macro _split(job) %}
 {% set is_seen = ['_evm_wanted'] if evm_decode._sees_only_wanted(job) else [] %}
 {% set place = 'cityHash64(' ~ evm_decode._indexes(job) ~ ')' %}
+{# Without DISTINCT, ClickHouse guesses that this is the larger side of a join, and holds the other in memory. #}
 {% set contested %}
     (
-        SELECT _evm_block_number AS _evm_contested_block, groupArray({{ place }}) AS places,
+        WITH groupArray({{ place }}) AS places
+        SELECT DISTINCT _evm_block_number AS _evm_contested_block,
             arrayJoin(arrayFilter((place, n) -> n = 2, places, arrayEnumerateUniq(places))) AS _evm_contested_place
         FROM ({{ evm_decode._source(job if is_seen else dict(job, wanted=none), is_seen, keys_only=not is_seen) }})
         GROUP BY _evm_block_number
