@@ -15,7 +15,7 @@ FROM (
         newest_first.1 AS sorted, newest_first.2 AS positions
     FROM ({{ rows }})
     GROUP BY _evm_block_number
-    SETTINGS {{ evm_decode._spill('group_by') }}
+    SETTINGS {{ evm_decode._spill() }}
 )
 {% set place, version, removed, row, fork, content, wanted = 'sorted.1', 'sorted.2', 'sorted.3', 'sorted.4', 'sorted.5', 'sorted.6', 'sorted.7' %}
 {% set is_live %}
@@ -43,7 +43,7 @@ ARRAY JOIN arrayFilter((row, stays) -> stays, _evm_all_values, arraySort((stays,
             arrayJoin(arrayFilter((place, n) -> n = 2, places, arrayEnumerateUniq(places))) AS _evm_contested_place
         FROM ({{ evm_decode._source(job if is_seen else dict(job, wanted=none), is_seen, keys_only=not is_seen) }})
         GROUP BY _evm_block_number
-        SETTINGS {{ evm_decode._spill('group_by') }}
+        SETTINGS {{ evm_decode._spill() }}
     ) AS contested ON _evm_block_number = _evm_contested_block AND {{ place }} = _evm_contested_place
 {% endset %}
 {% set is_nullable = 'Nullable' in job.table.types.block_number %}
@@ -90,3 +90,9 @@ UNION ALL
     {% endset %}
     {{ return(evm_decode._canonical(job, rows)) }}
 {% endmacro %}
+
+
+{# Past this, a GROUP BY goes on in temporary files. #}
+{% macro _spill() -%}
+    max_bytes_before_external_group_by = 600000000
+{%- endmacro %}

@@ -32,7 +32,7 @@ SELECT * FROM (
         {% set order = 'PARTITION BY _evm_block_number, _evm_place ORDER BY _evm_row DESC, _evm_version DESC, _evm_content' %}
         so_far AS ({{ order }}),
         place AS ({{ order }} ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)
-    SETTINGS {{ evm_decode._spill('sort') }}, prefer_global_in_and_join = 1
+    SETTINGS prefer_global_in_and_join = 1
 )
 WHERE _evm_is_first_copy AND _evm_is_newest AND _evm_holds_place AND _evm_wanted
 {% endmacro %}
@@ -121,10 +121,4 @@ FROM ({{ rows }})
 
 {% macro _is_in_blocks(job, blocks) -%}
     (_evm_block_number IS NULL OR _evm_block_number {{ evm_decode._in(job, blocks) }})
-{%- endmacro %}
-
-
-{# Past this, a dedup goes on in temporary files. #}
-{% macro _spill(step) -%}
-    max_bytes_before_external_{{ step }} = 600000000
 {%- endmacro %}
