@@ -92,6 +92,13 @@ impl Folder {
             make one with `evm-decode abi fetch`, or name another folder with --dir",
             dir.display()
         );
+        // An editor empties a file before it writes it, and so does a redirection that fails.
+        for ((name, _), stamp) in FILES.iter().zip(Self::stamp(dir)) {
+            ensure!(
+                !matches!(stamp, Some((_, 0))),
+                "{name}.csv is empty; to remove its rows, delete it or leave its header in it"
+            );
+        }
         let contracts = ContractsFile::read_or_new(&dir.join("contracts_abi.csv"))?;
         let Signatures { tables, mut unreadable, .. } = Signatures::of(&contracts, notify);
         let mut tables: Vec<_> = (tables.into_iter())

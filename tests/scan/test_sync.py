@@ -92,6 +92,7 @@ def test_a_kill_after_any_write_is_mended_by_the_next_run(ch, sync, url, tmp_pat
     ("name", "text", "cause"),
     [
         ("other.csv", "", "has no contracts_abi.csv"),
+        ("contracts_abi.csv", "", "contracts_abi.csv is empty"),
         ("contracts_abi.csv", f"contract_address,abi_json\n{TOKEN},[oops", "line 2"),
         ("contracts_registry.csv", "address\n0x12", "line 2: address"),
         ("contracts_registry.csv", f"address,abi_source_address\n{TOKEN},erc21", '"erc21"'),
