@@ -65,7 +65,9 @@ mod tests {
         };
         for _ in 0..500 {
             let (mut coverage, added) = (Coverage::default(), [(); 6].map(|()| range(8)));
-            added.iter().for_each(|blocks| drop(coverage.add(Address::ZERO, blocks.clone())));
+            for blocks in &added {
+                coverage.add(Address::ZERO, blocks.clone());
+            }
             let (wanted, again) = (range(40), range(8));
             let is_gap = |n: &u64| again.contains(n) || !added.iter().any(|r| r.contains(n));
             let gaps = coverage.gaps(Address::ZERO, wanted.clone(), &again);
