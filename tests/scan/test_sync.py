@@ -1,5 +1,7 @@
 """`sync` brings a database in step with a folder, and touches nothing else."""
 
+import os
+
 import pytest
 from nodes import TOKENS, TRANSFER, word
 
@@ -111,6 +113,8 @@ def test_a_server_without_the_udf_is_told_what_to_run(ch, sync, tmp_path):
     try:
         for path in declarations:
             path.write_text("<functions/>")
+            # ClickHouse looks for a change of whole seconds.
+            os.utime(path, (1000, 1000))
         ch.run("SYSTEM RELOAD FUNCTIONS")
         assert "evm-decode install" in sync(succeeds=False)
     finally:

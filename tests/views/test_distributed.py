@@ -8,7 +8,7 @@ from sandbox.clickhouse import ROOT
 # A cluster needs a configuration file, and so an engine in a process of its own. Shards at the
 # engine's own port are read without a connection; the port is held so that it is no one else's.
 SCRIPT = """
-import pathlib, socket, sys, chdb
+import pathlib, re, socket, sys, chdb
 from chain import *
 from sandbox.clickhouse import ClickHouse
 from sandbox.server import Server
@@ -34,7 +34,7 @@ with Server(ch).in_thread() as url:
     for look in [["--url", url], []]:
         tables = ["--logs", "all_logs", "--traces", "all_traces"]
         script = create(ch, "views", *tables, *look, only="decoded_(logs|traces)(_by_block)?")
-        assert not look or " IN (SELECT" not in script.replace("GLOBAL IN", "").split("_logs`")[-1]
+        assert not look or " IN (SELECT" not in re.sub("GLOBAL (NOT )?IN", "", script)
         for twin in ("", "_by_block(from_block = 1, to_block = 200)"):
             print(*column(ch, f"SELECT decoded_params['value'] FROM decoded_logs{twin}"), end="")
             print(*column(ch, f"SELECT decoded_input['value'] FROM decoded_traces{twin}"), end=" ")

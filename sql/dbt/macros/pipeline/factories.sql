@@ -24,7 +24,7 @@ SETTINGS join_algorithm = 'hash'
     {% set listed %}
         {{ evm_decode._listed('contracts_factory_registry', 'factory_address', "''") }}
         UNION ALL
-        {{ evm_decode._listed('contracts_registry', condition=address ~ ' IN (' ~ factories ~ ')') }}
+        {{ evm_decode._listed('contracts_registry', condition=address ~ ' ' ~ evm_decode._in(job, factories)) }}
         UNION ALL
         {{ evm_decode._registry_rows('spare', 'contracts_factory_registry', ['child_abi_source_address']) }}
     {% endset %}
