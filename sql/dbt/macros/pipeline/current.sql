@@ -86,7 +86,8 @@ FROM ({{ rows }})
    only if it can replace a wanted one, which takes a block that was written in several versions. #}
 {% macro _contenders(job) %}
     {% if not job.wanted or evm_decode._sees_only_wanted(job) %}
-        {{ return({'rows': evm_decode._canonical(job, evm_decode._source(job, ['_evm_wanted']))}) }}
+        {# ClickHouse 24.8 cannot carry a column that it has filtered by through a window. #}
+        {{ return({'rows': evm_decode._canonical(job, evm_decode._source(dict(job, wanted=none), ['(' ~ job.wanted ~ ')' if job.wanted else none]))}) }}
     {% endif %}
     {% set blocks %}
         SELECT _evm_block_number AS block, min(_evm_version) != max(_evm_version) AS is_rewritten
