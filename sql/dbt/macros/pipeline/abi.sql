@@ -27,8 +27,9 @@ SELECT placed.*,
     {% endif %}
 FROM ({{ rows }}) AS placed
 {% if not has_one_abi %}
-{# A SEMI join would filter as the table is read, which FINAL may do on one thread. #}
-{% set filters_later = job.table.dedup == 'final' and not job.all_contracts %}
+{# A SEMI join would filter as the table is read, which FINAL may do on one thread. An older
+   server keeps it, as 24.8 pushes a view's WHERE through no other. #}
+{% set filters_later = job.table.dedup == 'final' and job.table.engine.has_snapshots and not job.all_contracts %}
 LEFT {{ 'ANY' if job.all_contracts or filters_later else 'SEMI' }} JOIN ({{ evm_decode._contracts(job) }}) AS contracts
     ON {{ evm_decode._bytes('_evm_address', 20) }} = contract
 {{ 'WHERE materialize(usual_key) != 0' if filters_later else '' }}
