@@ -57,7 +57,8 @@ test-cloud: build .venv/has-test
 
 dbt_tests = tests/dbt_package
 views_tests = tests/views tests/test_docs.py
-typed_tests = tests/views/test_typed_in_sql.py::test_against_the_decoder
+sample_tests = tests/dbt_package/test_decoding.py \
+	tests/views/test_typed_in_sql.py::test_against_the_decoder
 functions_tests = tests/functions
 commands_tests = tests $(addprefix --ignore=,$(dbt_tests) $(views_tests) $(functions_tests))
 
