@@ -17,7 +17,8 @@
 {% set asked = ['warnings', 'error'] + (['abi_origin'] if options.all_contracts else []) + options.extra_columns %}
 {% set job = dict(job, extra_columns=asked | unique | select('in', evm_decode._extra_columns(job)) | list) %}
 {% set shown = evm_decode._ask('DESCRIBE (' ~ evm_decode._present(job) ~ ')') %}
-{% set block = 'toUInt64(ifNull(' ~ evm_decode._column(job.table, 'block_number') ~ ', 0))' %}
+{% set number = evm_decode._column(job.table, 'block_number') %}
+{% set block = 'toUInt64(ifNull(' ~ number ~ ', 0))' %}
 
 {# Rows above the checkpoint are stored too and hidden by the view, so its moves make nothing stale. #}
 {% set kept = shown | rejectattr('0', 'eq', 'block_number') | list %}
@@ -32,6 +33,10 @@
 {# A query evaluates a scalar subquery only once, so all its parts agree on which blocks are stale. #}
 {% macro stale_blocks(condition='1') -%}
     SELECT arrayJoin((SELECT groupUniqArray(block) FROM {{ stale }} WHERE {{ condition }})) AS block
+{%- endmacro %}
+
+{% macro counted_blocks(condition) -%}
+    SELECT {{ block }} AS _evm_block, count() AS _evm_rows FROM {{ job.table.sql }} WHERE {{ number }} {{ condition }} GROUP BY _evm_block
 {%- endmacro %}
 
 {# A raw table that is made anew changes this script, and so has its rows stored anew. #}
@@ -56,10 +61,21 @@ SELECT groupUniqArray({{ child }}) AS hashes FROM factory_children;
 {{ mark }}
 WHERE sipHash64({{ evm_decode._bytes(evm_decode._column(job.table, 'address'), 20) }}) IN (:hashes:) GROUP BY _evm_block;
 
+{# No view is told of a DELETE or a partition command, but they change a block's count of rows. #}
+INSERT INTO {{ stale }}
+SELECT _evm_block, sum(present), now64(6) FROM (
+    SELECT _evm_block, _evm_rows AS present, 0 AS decoded FROM ({{ counted_blocks('IS NOT NULL') }})
+    UNION ALL
+    SELECT block, 0, raw_rows FROM {{ stored }} FINAL
+)
+GROUP BY _evm_block HAVING sum(present) != sum(decoded) AND _evm_block NOT IN ({{ stale_blocks() }})
+SETTINGS {{ evm_decode._spill() }};
+
 CREATE OR REPLACE TABLE {{ stored }}
 (
     block UInt64,
     stored_at UInt64,
+    raw_rows UInt64,
     logs Array(Tuple({% for column in kept %}{{ ', ' if not loop.first else '' }}{{ column[0] }} {{ column[1] }}{% endfor %}))
 )
 ENGINE = {{ replicated }}ReplacingMergeTree(stored_at) ORDER BY block
@@ -96,12 +112,13 @@ GROUP BY step ORDER BY first;
 {# A block that no longer has a row is stored empty, which replaces what it had. #}
 {% set range = stale_blocks('block BETWEEN :first: AND :last:') %}
 INSERT INTO {{ stored }} SETTINGS join_use_nulls = 0
-SELECT block, :started:, logs FROM ({{ range }}) AS blocks
+SELECT blocks.block, :started:, _evm_rows, logs FROM ({{ range }}) AS blocks
+LEFT JOIN ({{ counted_blocks('IN (' ~ range ~ ')') }}) AS counted ON blocks.block = _evm_block
 LEFT JOIN (
     SELECT toUInt64(assumeNotNull(block_number)) AS block, groupArray(({{ kept | map(attribute='0') | join(', ') }})) AS logs
     FROM ({{ evm_decode._present(dict(storing, ranges_over_blocks=true, range='_evm_block_number IN (' ~ range ~ ')')) }})
     GROUP BY block
-) AS decoded USING block;
+) AS decoded ON blocks.block = decoded.block;
 
 ALTER TABLE {{ stale }} DELETE
 WHERE block BETWEEN :first: AND :last: AND toUnixTimestamp64Micro(settled_at) <= :started:

@@ -41,9 +41,10 @@ impl Syncer<'_> {
         let target = Target { client: Some(client), ..Target::default() };
         let script = target.render("stored.sql", context! { options => views, name }, &mut drop)?;
         let all: Vec<_> = statements(&script).collect();
-        let (named, watchers) = all.split_first_chunk().context("stored.sql lacks a statement")?;
-        let [stale, digest, children, mark_all, mark_some, table, view, steps, store, unmark] =
-            *named;
+        let (named, watchers) =
+            all.split_first_chunk::<11>().context("stored.sql lacks a statement")?;
+        let [stale, digest, children, mark_all, mark_some, mark_changed, rest @ ..] = *named;
+        let [table, view, steps, store, unmark] = rest;
 
         let owners = ["definition", "registry", "children"].map(|what| format!("{what} of {name}"));
         let [of_definition, of_registry, of_children] =
@@ -81,6 +82,7 @@ impl Syncer<'_> {
             }
             of_registry.add(registry.into_iter())?;
         } else {
+            client.execute(mark_changed)?;
             // A factory's event may come later than its child's logs, or be taken back.
             let changed =
                 Vec::from_iter(children.symmetric_difference(&were_children).map(u64::to_string));

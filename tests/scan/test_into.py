@@ -80,6 +80,23 @@ def test_inserts_reorgs_and_corrections(ch, cli, url, tmp_path, kind):
     assert stored == ch.value("SELECT count() FROM decoded_logs")
 
 
+def test_rows_that_come_and_go_without_an_insert(ch, cli, url, tmp_path):
+    create(ch, "MergeTree PARTITION BY intDiv(block_number, 10)")
+    insert(ch, *((block, index, 1, TOKENS[0], 5) for block in (1, 2, 11) for index in (0, 1)))
+    write_folder(tmp_path, "value", TOKENS[:1])
+    for change, rows in [
+        ("SELECT 1", 6),
+        ("DELETE FROM raw WHERE block_number = 1 AND log_index = 0", 5),
+        ("ALTER TABLE raw DETACH PARTITION 1", 3),
+        ("ALTER TABLE raw ATTACH PARTITION 1", 5),
+        ("TRUNCATE raw", 0),
+    ]:
+        ch.run(change)
+        assert cli("sync", "--url", url, "--logs", "raw", "--into", "kept").returncode == 0
+        assert len(same(ch).splitlines()) == rows
+        assert ch.value("SELECT count() FROM _evm_stale_kept") == 0
+
+
 def test_a_kill_and_a_late_creation(ch, cli, url, tmp_path, killed):
     command = ["sync", "--url", url, "--logs", "raw", "--into", "kept"]
     create(ch, ENGINES[1])
