@@ -62,7 +62,7 @@ impl<'a> Walk<'a> {
         for (position, request) in (0..).zip(self.requests(calldata)?) {
             let Request { target, value, input } = request;
             let (to, value, this) = match target {
-                Target::Itself => (this, U256::ZERO, this),
+                Target::Itself => (this, value, this),
                 Target::Delegate(code) => (Some(code), U256::ZERO, this),
                 Target::Account(_) if input.is_empty() => continue,
                 Target::Call(to) | Target::Account(to) => (Some(to), value, Some(to)),

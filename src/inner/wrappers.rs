@@ -162,6 +162,11 @@ fn execute_in_mode<'a>(args: Tuple<'a>, sink: Sink<'_, 'a>) -> Option<()> {
     const WITH_OP_DATA: &[u8] = &[0x78, 0x21, 0, 1];
 
     let (mode, encoded) = (args.word(0)?, args.bytes(1)?);
+    // Here the zero address stands for the account itself.
+    let sink = &mut |request: Request<'a>| match request.target {
+        Target::Call(Address::ZERO) => sink(Request { target: Target::Itself, ..request }),
+        _ => sink(request),
+    };
     match (mode[0], &mode[6..10]) {
         (BATCH, PLAIN | WITH_OP_DATA) => executions(Tuple(encoded), sink),
         (SINGLE, PLAIN) => {

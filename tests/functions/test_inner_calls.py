@@ -92,6 +92,7 @@ WRAPPERS = [
     (PAID, "executeBatch_y6U(address[],uint256[],bytes[])", *zip(*PAID, strict=True)),
     (PAID, "executeBatch((address,uint256,bytes)[])", PAID),
     (PAID[:1], "execute(bytes32,bytes)", mode("00"), A + LARGEST.to_bytes(32) + X),
+    ([(OUTER, 3, X)], "execute(bytes32,bytes)", mode("00"), bytes(20) + (3).to_bytes(32) + X),
     (FREE[:1], "execute(bytes32,bytes)", mode("ff"), A + X),
     (PAID, "execute(bytes32,bytes)", mode("01"), BATCH),
     (PAID, "execute(bytes32,bytes)", mode("01", "78210001"), BATCH),
