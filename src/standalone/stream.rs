@@ -11,8 +11,8 @@ use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor
 use super::documents::Documents;
 use super::record::{Fields, Record};
 
-/// The keys under which a reply, a subscription's message, a receipt or a block holds records.
-const CONTAINERS: [&str; 5] = ["result", "params", "logs", "transactions", "receipts"];
+/// The keys under which a reply, a subscription's message, a receipt, a block or a trace holds records.
+const CONTAINERS: [&str; 6] = ["result", "params", "logs", "transactions", "receipts", "calls"];
 
 const NO_RECORD: &str = "expected a log with `topics` or a transaction with `input`";
 

@@ -234,3 +234,12 @@ def test_real_rows(ch, decode, corpus, table):
         assert (row["name"], row["warnings"]) == (want["name"], want["warnings"])
         assert list(row["params"].items()) == list(zip(want["keys"], want["values"], strict=True))
         assert row["error"].partition(":")[0] == want["error"]
+
+
+def test_a_call_tracer_has_calls_and_logs_at_every_depth(decode):
+    inner = {"to": TOKEN, "input": CALLDATA, "logs": [transfer(6)], "error": "reverted"}
+    assert values(decode(lines(reply({"to": TOKEN, "input": CALLDATA, "calls": [inner]})))) == [
+        "6",
+        "7",
+        "7",
+    ]
