@@ -169,7 +169,8 @@ fn calculate(left: u128, operator: &str, right: u128) -> Option<u128> {
         "+" => left.checked_add(right),
         "-" => left.checked_sub(right),
         "*" => left.checked_mul(right),
-        "/" => left.checked_div(right),
+        // Solidity keeps a fraction of literals, and rounds one of typed constants.
+        "/" => left.checked_div(right).filter(|quotient| quotient * right == left),
         "**" => left.checked_pow(right.try_into().ok()?),
         "<<" => left.checked_mul(calculate(2, "**", right)?),
         _ => None,
