@@ -27,6 +27,9 @@ ORDER BY ({{ key }});
 {# A job for each table that the options name. #}
 {% macro jobs(options) %}
     {% set result = namespace(jobs=[]) %}
+    {% for given in [options.canonical_blocks, options.checkpoints] if given and can_look %}
+        {% do evm_decode._ask('SELECT chain_id, block_number FROM ' ~ given.sql ~ ' LIMIT 0') %}
+    {% endfor %}
     {% for kind in ['logs', 'transactions', 'traces'] if options[kind] %}
         {% set table = evm_decode._describe(none, kind, dict(options[kind], columns=options.columns, chain=options.chain, can_look=can_look,
             is_remote=target.cluster, has_canonical_blocks=options.canonical_blocks)) %}
@@ -59,11 +62,23 @@ ORDER BY ({{ key }});
 {% endmacro %}
 
 
+{# CREATE OR REPLACE VIEW would drop a table of that name, with its rows. #}
+{% set stored_tables = evm_decode._ask(
+    "SELECT name FROM system.tables WHERE database = currentDatabase() AND engine != 'View'") | map('first') | list if can_look else [] %}
+
+{% macro replace_view(name) %}
+{% if name in stored_tables %}
+    {% do evm_decode._fail(none, name ~ ' is a table, and a view of ours would replace it; rename it, or use another --database') %}
+{% endif %}
+CREATE OR REPLACE VIEW {{ evm_decode._identifier(name) }}{{ on_cluster }} AS
+{%- endmacro %}
+
+
 {# A view and its two twins, which take a range as parameters. The caller gets the suffix,
    for _ranged. #}
 {% macro views(name) %}
 {% for suffix in ['', '_by_block', '_by_time'] %}
-CREATE OR REPLACE VIEW {{ evm_decode._identifier(name ~ suffix) }}{{ on_cluster }} AS
+{{ replace_view(name ~ suffix) }}
 {{ caller(suffix) | trim }};
 {% endfor %}
 {% endmacro %}

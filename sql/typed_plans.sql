@@ -31,6 +31,7 @@ FROM {{ '(' ~ evm_decode._children_in_logs(jobs[0]) ~ ')' if options.logs else '
         extra_columns=options.extra_columns | unique | select('in', evm_decode._typed_extra_columns(job)) | list) %}
     {% set suffix = {'logs': '', 'transactions': '_call', 'traces': '_trace'}[kind] %}
     {% for plan in plans('event' if kind == 'logs' else 'function', suffix, evm_decode._names_beside_parameters(job)) %}
+        {% do evm_decode._warn_if_ambiguous(none, plan) %}
         {% if not standalone or not plan.abi %}
 {{ each(job, plan) }}
         {% elif '_evm_decoded' in plan.condition %}

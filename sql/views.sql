@@ -1,4 +1,4 @@
-{% from "fronts.sql" import jobs, views, check_extra_columns, on_cluster %}
+{% from "fronts.sql" import jobs, views, replace_view, check_extra_columns, on_cluster %}
 {% set names = {'logs': 'logs', 'transactions': 'calls', 'traces': 'traces'} %}
 {% include "later_tables.sql" %}
 
@@ -13,7 +13,7 @@
 {% endif %}
 
 {% if options.logs %}
-CREATE OR REPLACE VIEW factory_children{{ on_cluster }} AS
+{{ replace_view('factory_children') }}
 {{ evm_decode._children_in_logs(jobs[0]) | trim }};
 {% else %}
 CREATE VIEW IF NOT EXISTS factory_children{{ on_cluster }} AS SELECT * FROM contracts_registry WHERE 0;

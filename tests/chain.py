@@ -19,7 +19,8 @@ ALICE, BOB, ZERO = "0x" + "a1" * 20, "0x" + "b0" * 20, "0x" + "00" * 20
 
 
 def address(number):
-    return "0x" + f"c{number:x}".ljust(39, "d") + "0"
+    """It ends in a zero byte, which a cast from FixedString would cut."""
+    return "0x" + f"c{number:x}".ljust(38, "d") + "00"
 
 
 def topic(signature):
@@ -175,7 +176,7 @@ def create(ch, *arguments, only=""):
     """Runs a `sql` command. Views take time to create, so `only` may be a pattern of names."""
     script = evm_decode("sql", *arguments)
     for statement in statements(script):
-        name = re.match(r"\s*CREATE OR REPLACE VIEW `(.*?)`", statement)
+        name = re.match(r"\s*CREATE OR REPLACE VIEW `(?!factory_children)(.*?)`", statement)
         if not (name and only) or re.fullmatch(only, name.group(1)):
             ch.run(statement)
     return script

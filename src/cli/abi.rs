@@ -16,6 +16,7 @@ use crate::registry::{
     AbiFile, Address, Contract, ContractsFile, Explorers, Histories, Log, Notice, Services,
     UPGRADE_EVENTS, parse_address,
 };
+use crate::scan;
 use crate::sql::{self, Table};
 use crate::staged::folder_of;
 
@@ -172,9 +173,13 @@ fn read_histories(
     chain: u64,
 ) -> Result<Histories> {
     let client = connection.required_client()?;
+    let mut sources = sql::Sources { logs: Some(logs.clone()), ..Default::default() };
+    if scan::is_source(&client, Some(logs))? {
+        sources = scan::sources(sources);
+    }
     let mut upgrades = Vec::new();
     for event in &UPGRADE_EVENTS {
-        let query = sql::logs_with_topic(&client, logs, proxies, event.topic())?;
+        let query = sql::logs_with_topic(&client, &sources, proxies, event.topic())?;
         let logs: Vec<Log> = client.rows(&query).context("cannot read the Upgraded events")?;
         upgrades.extend(
             logs.iter().filter(|log| log.may_be_of(chain)).filter_map(|log| event.read(log)),

@@ -17,6 +17,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::Parser;
+use clap::error::{ContextKind, ContextValue};
 
 const EXAMPLES: &str = "\
 Get started on a ClickHouse server:
@@ -61,7 +62,7 @@ enum Command {
 }
 
 pub fn run() -> ExitCode {
-    let result = match Command::parse() {
+    let result = match Command::try_parse().unwrap_or_else(|error| without_url(error).exit()) {
         Command::Scan(args) => scan::run(&args),
         Command::Sync(args) => sync::run(&args),
         Command::Install(args) => install::run(&args),
@@ -82,6 +83,20 @@ pub fn run() -> ExitCode {
         }
         _ => ExitCode::SUCCESS,
     }
+}
+
+/// clap repeats an argument that it refuses, and a URL may hold a key.
+fn without_url(mut error: clap::Error) -> clap::Error {
+    for kind in [ContextKind::InvalidArg, ContextKind::InvalidValue, ContextKind::InvalidSubcommand]
+    {
+        if let Some((scheme, _)) = error.get(kind).and_then(|text| match text {
+            ContextValue::String(text) => text.split_once("://"),
+            _ => None,
+        }) {
+            error.insert(kind, ContextValue::String(format!("{scheme}://…")));
+        }
+    }
+    error
 }
 
 /// One write, because older ClickHouse shows a query only what its first read of stderr returns.

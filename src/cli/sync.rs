@@ -11,6 +11,7 @@ use super::check;
 use super::connection::Connection;
 use crate::clickhouse::Client;
 use crate::health::{Health, Udf};
+use crate::registry::Notice;
 use crate::sync::{Change, Folder, Syncer};
 use crate::udf::VERSION;
 use crate::{scan, sql};
@@ -36,22 +37,23 @@ pub struct Args {
 
 fn plain_name(text: &str) -> Result<String, &'static str> {
     let is_plain = text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
-    let ours = ["", "decoded_logs", "decoded_calls", "decoded_traces", "decode_coverage"];
-    match text {
-        _ if !is_plain => Err("expected letters, digits and _; name the database with --database"),
-        _ if ours.contains(&text) => Err("expected a name that is not one of the views'"),
-        _ => Ok(text.into()),
+    if !is_plain || text.is_empty() {
+        return Err("expected letters, digits and _; name the database with --database");
     }
+    Ok(text.into())
 }
 
 pub fn run(args: &Args) -> Result<()> {
     let client = args.connection.required_client()?;
     let folder = Folder::read(&args.dir, &mut print_notice)?;
+    if let Err(error) = scan::Contracts::of(&folder) {
+        // The factory's ABI may have reached the database by other means.
+        print_notice(Notice::Warning(format!("{error:#}")));
+    }
     let views = views(args, &client)?;
     let (client, dry_run, created) = (&client, args.dry_run, Default::default());
     let syncer = Syncer { client, dry_run, report: &mut |_| {}, created };
     let into = args.into.as_deref().map(|name| {
-        syncer.check_stored(name)?;
         let views = views.as_ref().filter(|views| views.sources.logs.is_some());
         views.map(|views| (name, views)).context("--into needs --logs")
     });
@@ -71,6 +73,7 @@ pub fn run(args: &Args) -> Result<()> {
 
 /// Returns whether there was anything to store.
 fn store(syncer: &Syncer, name: &str, views: &sql::Views) -> Result<bool> {
+    syncer.check_stored(name)?;
     if syncer.dry_run {
         say(&format!("Would store the blocks that {name} lacks"));
         return Ok(true);

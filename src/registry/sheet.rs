@@ -84,6 +84,12 @@ impl Sheet {
         self.headers.iter().position(|header| normalized(header) == name)
     }
 
+    /// The headers that are none of these.
+    pub fn other_columns(&self, known: &[&str]) -> Vec<&str> {
+        let is_other = |header: &&String| !known.contains(&normalized(header).as_str());
+        self.headers.iter().filter(is_other).map(|h| h.trim()).filter(|h| !h.is_empty()).collect()
+    }
+
     pub fn column_or_new(&mut self, name: &str) -> usize {
         self.column(name).unwrap_or_else(|| {
             self.headers.push(name.into());

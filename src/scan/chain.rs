@@ -80,6 +80,7 @@ impl Chain<'_> {
         let reader = Reader {
             node: &self.node,
             store,
+            report: self.report,
             stamp: Stamp { chain: store.chain, version: start.version },
             max_reply_bytes: (REPLY_BYTES_IN_FLIGHT / options.requests / options.chains)
                 .clamp(MAX_REPLY_BYTES.start, MAX_REPLY_BYTES.end),
@@ -121,7 +122,6 @@ impl Chain<'_> {
             let fill = Fill {
                 reader: &reader,
                 options,
-                report: self.report,
                 anchor: start.anchor,
                 gaps: gaps.into(),
                 topics,

@@ -8,6 +8,7 @@ use indexmap::IndexSet;
 
 use crate::abi::{Abi, Entry, Kind, keys, standards};
 use crate::sync::Folder;
+use crate::udf::can_hold_address;
 
 /// Stands for every chain, as in `abi_versions`.
 const ANY_CHAIN: u64 = 0;
@@ -48,10 +49,6 @@ impl Contracts {
             listed.insert((chain.parse()?, address.parse()?));
             borrowed.push([address, source]);
         }
-        ensure!(
-            !listed.is_empty(),
-            "the folder lists no contract; add one with `evm-decode abi fetch`"
-        );
 
         let mut by_source = HashMap::<&str, Vec<Entry>>::new();
         let events_in =
@@ -99,6 +96,10 @@ impl Contracts {
         Ok(Self { listed, factories, events })
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.listed.is_empty()
+    }
+
     pub fn on_chain(&self, chain: u64) -> impl Iterator<Item = Address> {
         let is_there =
             move |(listed_for, _): &&(u64, Address)| [ANY_CHAIN, chain].contains(listed_for);
@@ -116,6 +117,11 @@ impl Factory {
             let known = Vec::from_iter(parameters).join(", ");
             bail!("{place}: {event} has no parameter {parameter:?}; it has {known}");
         }
+        let leads_to_address = |entry: &&Entry| {
+            let at = keys(&entry.inputs).iter().position(|key| *key == parameter);
+            at.is_some_and(|at| can_hold_address(&entry.inputs[at], path))
+        };
+        ensure!(forms.iter().any(leads_to_address), "{place}: {path:?} of {event} is no address");
         let has_topic = forms.iter().all(|entry| !entry.anonymous);
         Ok(Self {
             address: address.parse()?,

@@ -15,7 +15,7 @@ use super::rows::Rows;
 use super::sizing::Sizing;
 use super::store::Checkpoint;
 use super::topics::Topics;
-use super::{Notice, Options, Progress, Report};
+use super::{Notice, Options, Progress};
 
 /// For all chains together.
 const INSERT_BYTES: usize = 24 << 20;
@@ -28,7 +28,6 @@ type Message = Result<(Ticket, Rows)>;
 pub struct Fill<'a> {
     pub reader: &'a Reader<'a>,
     pub options: &'a Options,
-    pub report: Report<'a>,
     /// A block at or above all that are read. While its hash stays, they are all on one chain.
     pub anchor: Header,
     pub gaps: Arc<[Gap]>,
@@ -45,7 +44,7 @@ impl Fill<'_> {
         let queue = &Queue::new(self.gaps.clone(), sizing);
         let Some(first) = queue.first_unfinished() else { return Ok(()) };
         (self.progress.first, self.progress.next) = (first, first);
-        (self.report)(Notice::Reading(self.progress));
+        (self.reader.report)(Notice::Reading(self.progress));
         let (reader, topics) = (self.reader, self.topics);
         thread::scope(|scope| {
             let (sender, receiver) = sync_channel(self.options.requests);
@@ -116,7 +115,7 @@ impl Fill<'_> {
         self.progress.next = next;
         self.progress.logs += rows.log_count;
         self.progress.commits += u64::from(next > last_next);
-        (self.report)(Notice::Committed(self.progress));
+        (self.reader.report)(Notice::Committed(self.progress));
         rows.clear();
         Ok(())
     }

@@ -16,16 +16,18 @@ mod store;
 mod tables;
 mod topics;
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, RwLock};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
+use alloy_primitives::Address;
 use anyhow::{Error, Result, anyhow};
 
 pub use contracts::Contracts;
 pub use node::Url;
 pub use status::{Status, statuses};
-pub use tables::{TABLES, check_tables, has_tables, is_source, views};
+pub use tables::{TABLES, check_tables, has_tables, is_source, sources, views};
 pub use topics::Topics;
 
 use crate::clickhouse::{self, Client};
@@ -82,14 +84,37 @@ pub struct Progress {
 }
 
 pub enum Notice<'a> {
-    Connected { chain: u64 },
-    NoFinality { assumed: u64 },
+    Connected {
+        chain: u64,
+    },
+    NoFinality {
+        assumed: u64,
+    },
     Reading(&'a Progress),
     Committed(&'a Progress),
     CaughtUp(&'a Progress),
-    Reorg { first: u64, last: u64 },
-    RateLimited { pause: Duration, cause: &'a str },
-    Retrying { pause: Duration, error: &'a Error },
+    /// Children that were created below this block are not found.
+    LateFactory {
+        address: Address,
+        first: u64,
+    },
+    MayBeCut {
+        address: Address,
+        block: u64,
+        logs: usize,
+    },
+    Reorg {
+        first: u64,
+        last: u64,
+    },
+    RateLimited {
+        pause: Duration,
+        cause: &'a str,
+    },
+    Retrying {
+        pause: Duration,
+        error: &'a Error,
+    },
 }
 
 pub type Report<'a> = &'a (dyn Fn(Notice) + Sync);
@@ -127,6 +152,7 @@ pub fn scan(
     if options.mode == Mode::Repair && store.checkpoint()?.is_none() {
         return Err(anyhow!("there is nothing to repair, as this chain has not been scanned"));
     }
+    report_late_factories(store, &contracts.read().unwrap(), options.from_block, report)?;
     let (progress, memory) = Default::default();
     let mut chain = Chain { node, store, options, report, progress, memory };
     let mut follower = Follower {
@@ -153,6 +179,24 @@ pub fn scan(
             }
         }
     }
+}
+
+fn report_late_factories(
+    store: Store,
+    contracts: &Contracts,
+    from: u64,
+    report: Report,
+) -> Result<()> {
+    if from == 0 || contracts.factories.is_empty() {
+        return Ok(());
+    }
+    let coverage = store.coverage(Some(&Topics::default().key()))?;
+    for address in BTreeSet::from_iter(contracts.factories.iter().map(|factory| factory.address)) {
+        if let Some(gap) = coverage.gaps(address, 0..from, &(0..0)).last() {
+            report(Notice::LateFactory { address, first: gap.blocks.end });
+        }
+    }
+    Ok(())
 }
 
 /// Decides whether there is anything to do.

@@ -13,6 +13,7 @@ use super::queue::Piece;
 use super::rows::{Rows, Stamp, fingerprint};
 use super::store::Store;
 use super::topics::Topics;
+use super::{Notice, Report};
 
 /// One contract's logs in one block cannot be asked for in parts.
 const MAX_INDIVISIBLE_REPLY_BYTES: usize = 128 << 20;
@@ -23,6 +24,7 @@ const SUSPECT_COUNTS: [usize; 2] = [1000, 10_000];
 pub struct Reader<'a> {
     pub node: &'a Node<'a>,
     pub store: Store<'a>,
+    pub report: Report<'a>,
     pub stamp: Stamp,
     pub max_reply_bytes: usize,
     /// The first block that may still be replaced.
@@ -47,11 +49,13 @@ impl Reader<'_> {
         let max_bytes =
             if is_divisible { self.max_reply_bytes } else { MAX_INDIVISIBLE_REPLY_BYTES };
         let reply = self.node.logs(&filter, last, max_bytes)?;
-        if is_divisible && SUSPECT_COUNTS.contains(&reply.logs.len()) {
-            return Err(Refusal::new(
-                Remedy::AskForLess(None),
-                "the list of logs may be cut short",
-            ));
+        let logs = reply.logs.len();
+        if SUSPECT_COUNTS.contains(&logs) {
+            if is_divisible {
+                let cause = "the list of logs may be cut short";
+                return Err(Refusal::new(Remedy::AskForLess(None), cause));
+            }
+            (self.report)(Notice::MayBeCut { address: reply.logs[0].address, block: first, logs });
         }
         Ok(reply)
     }

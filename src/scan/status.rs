@@ -9,7 +9,9 @@ use serde::Deserialize;
 
 use super::children;
 use super::contracts::Contracts;
+use super::coverage::Coverage;
 use super::store::Store;
+use super::topics::Topics;
 use crate::clickhouse::Client;
 
 #[derive(Deserialize)]
@@ -21,6 +23,9 @@ pub struct Status {
     pub failure_age_seconds: Option<f64>,
     #[serde(skip)]
     pub contracts: usize,
+    /// How many of them have blocks that were read only with a topic filter.
+    #[serde(skip)]
+    pub filtered: usize,
     /// Blocks up to the checkpoint, and the contracts for which they have not been read.
     #[serde(skip)]
     pub gaps: Vec<(Range<u64>, Vec<Address>)>,
@@ -50,7 +55,8 @@ pub fn statuses(
     for status in &mut statuses {
         let Some(end) = status.checkpoint.map(|block| block + 1) else { continue };
         let store = Store { client, chain: status.chain };
-        let coverage = store.coverage(None)?;
+        let (coverage, unfiltered) =
+            (store.coverage(None)?, store.coverage(Some(&Topics::default().key()))?);
         let start = from_block.or(store.first_covered()?).unwrap_or(0);
         let mut wanted = BTreeMap::new();
         match contracts {
@@ -63,7 +69,9 @@ pub fn statuses(
         status.contracts = wanted.len();
         let mut gaps = BTreeMap::<_, Vec<_>>::new();
         for (address, from) in wanted {
-            for gap in coverage.gaps(address, start.max(from)..end, &(0..0)) {
+            let lacks = |read: &Coverage| read.gaps(address, start.max(from)..end, &(0..0));
+            status.filtered += usize::from(lacks(&unfiltered) != lacks(&coverage));
+            for gap in lacks(&coverage) {
                 gaps.entry((gap.blocks.start, gap.blocks.end)).or_default().push(address);
             }
         }

@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 use serde::Deserialize;
 
 use crate::clickhouse::{Client, statements};
-use crate::sql::{Table, Views};
+use crate::sql::{Sources, Table, Views};
 
 pub const TABLES: &str = include_str!("tables.sql");
 
@@ -86,15 +86,28 @@ fn compare(client: &Client) -> Result<Vec<(&'static str, Option<String>)>> {
     Ok(declared().filter_map(pair).collect())
 }
 
-/// Refuses a database in which one of the names belongs to another kind of table.
+/// Refuses a database in which one of the names belongs to another kind of table, or whose
+/// coverage vouches for rows of a table that is gone.
 pub fn check_tables(client: &Client) -> Result<()> {
-    match compare(client)?.into_iter().find_map(|(name, difference)| Some((name, difference?))) {
-        Some((name, difference)) => bail!(
+    let found = compare(client)?;
+    if let Some((name, Some(difference))) = found.iter().find(|table| table.1.is_some()) {
+        bail!(
             "the table {name} is not one that scan made: {difference}. \
             Scan into another --database, or use `sync --logs` for logs that are already there"
-        ),
-        None => Ok(()),
+        );
     }
+    let exists = |name: &str| found.iter().any(|table| table.0 == name);
+    let covered = "SELECT 1 FROM scan_coverage LIMIT 1";
+    if let Some(gone) = ["logs", "canonical_blocks", "checkpoints"].iter().find(|n| !exists(n))
+        && exists("scan_coverage")
+        && !client.rows::<serde_json::Value>(covered)?.is_empty()
+    {
+        bail!(
+            "the table {gone} is gone, but its blocks count as read. \
+            Restore it, or drop scan_coverage to read them again"
+        );
+    }
+    Ok(())
 }
 
 /// Whether the database holds all of a scan's tables.
@@ -118,15 +131,18 @@ pub fn is_source(client: &Client, logs: Option<&Table>) -> Result<bool> {
     Ok(logs.map_or(Ok(true), is_ours)? && has_tables(client)?)
 }
 
-/// The given views, made to read a scan's tables.
-pub fn views(mut views: Views) -> Views {
-    let sources = &mut views.sources;
-    let table = |name: &str| name.parse().ok();
-    sources.logs = table("logs");
-    sources.canonical_blocks = table("canonical_blocks");
-    sources.checkpoints = table("checkpoints");
+/// The given sources, made to read a scan's tables.
+pub fn sources(sources: Sources) -> Sources {
+    let [logs, canonical_blocks, checkpoints] =
+        ["logs", "canonical_blocks", "checkpoints"].map(|name| name.parse().ok());
+    Sources { logs, canonical_blocks, checkpoints, ..sources }
+}
+
+/// The same for views.
+pub fn views(views: Views) -> Views {
+    let mut sources = sources(views.sources);
     if !sources.extra_columns.iter().any(|column| column == "chain_id") {
         sources.extra_columns.insert(0, "chain_id".into());
     }
-    Views { hex_text: true, ..views }
+    Views { sources, hex_text: true, ..views }
 }

@@ -114,11 +114,10 @@ pub fn typed_views(views: TypedViews, target: Target, notify: Notify) -> Result<
 /// `block_number`, `log_index`, and as `0x` hex `address`, `topics` and `data`.
 pub fn logs_with_topic(
     client: &Client,
-    table: &Table,
+    sources: &Sources,
     addresses: &[Address],
     topic: B256,
 ) -> Result<String> {
-    let sources = Sources { logs: Some(table.clone()), ..Sources::default() };
     let addresses: Vec<_> = addresses.iter().map(|address| format!("{address:x}")).collect();
     let values = context! { options => sources, addresses, topic => format!("{topic:x}") };
     Target { client: Some(client), ..Target::default() }.render(

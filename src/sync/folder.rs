@@ -108,7 +108,7 @@ impl Folder {
             // Each bad row of the first file has been reported already.
             if name != FILES[0].0 || unreadable == 0 {
                 tables.push(read_table(dir, name, columns, &mut |notice| {
-                    unreadable += 1;
+                    unreadable += usize::from(matches!(notice, Notice::Error(_)));
                     notify(notice);
                 })?);
             }
@@ -151,6 +151,9 @@ fn read_table(
     let required = columns.iter().filter(|(_, holds)| matches!(holds, Address | Name));
     let sheet = Sheet::read_or_new(&path, &required.map(|(name, _)| *name).collect::<Vec<_>>())?;
     let places: Vec<_> = columns.iter().map(|(name, _)| sheet.column(name)).collect();
+    if let Some(warning) = misnamed_columns(&sheet, columns) {
+        notify(Notice::Warning(format!("{}: {warning}", path.display())));
+    }
     let read = |row: Row| {
         let cell = |(&(name, holds), &at): (&(&str, Holds), _)| {
             spelled(row.get(at), holds).with_context(|| name.to_owned())
@@ -163,6 +166,17 @@ fn read_table(
     };
     let rows = sheet.rows.into_iter().filter_map(read).collect();
     Ok(Table { name, columns: columns.iter().map(|(name, _)| name.to_string()).collect(), rows })
+}
+
+/// A user's own column is fine, unless it may be meant for one that picks an ABI.
+fn misnamed_columns(sheet: &Sheet, columns: &[(&str, Holds)]) -> Option<String> {
+    let others = sheet.other_columns(&Vec::from_iter(columns.iter().map(|(name, _)| *name)));
+    let picking = columns.iter().filter(|(_, holds)| matches!(holds, Source | Number));
+    let lacking: Vec<_> =
+        picking.map(|(name, _)| *name).filter(|n| sheet.column(n).is_none()).collect();
+    (!others.is_empty() && !lacking.is_empty()).then(|| {
+        format!("{:.200} is not read, and the file lacks {}", others.join(", "), lacking.join(", "))
+    })
 }
 
 fn spelled(cell: &str, holds: Holds) -> Result<String> {

@@ -25,7 +25,9 @@ impl Syncer<'_> {
         let taken =
             [name.into(), format!("{name}_stored")].into_iter().find(|n| existing.contains_key(n));
         match taken.filter(|_| !existing.contains_key(&format!("_evm_stale_{name}"))) {
-            Some(taken) => bail!("--into: {taken} exists, and sync did not make it"),
+            Some(taken) => {
+                bail!("--into: {taken} exists, and is no stored table; choose another name")
+            }
             None => Ok(()),
         }
     }

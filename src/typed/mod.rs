@@ -49,6 +49,8 @@ pub struct Plan {
     topic_count: usize,
     /// True for the rows that decode as this entry, of those with its selector and topic count.
     condition: String,
+    /// Another event has this hash and topic count, and indexes other parameters.
+    is_ambiguous: bool,
     /// What the decoder is given, if the condition or a column needs it.
     abi: Option<String>,
     columns: Vec<Column>,
@@ -100,6 +102,7 @@ pub fn plans(abi: &Abi, request: &Request) -> Vec<Plan> {
             selector: (!entry.anonymous).then(|| selector.clone()),
             topic_count: topic_count(entry),
             condition: condition + &fit::and_is_not_named(entry, &named),
+            is_ambiguous: entry.kind == Kind::Event && !entry.anonymous && rivals.len() > 1,
             abi: needs_decoder.then(|| marked_abi(entry, rivals)),
             columns,
         }

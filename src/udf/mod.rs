@@ -25,6 +25,8 @@ pub use config::config_xml;
 pub use excerpt::Excerpts;
 pub use pipe::{Input, pipes};
 pub use registry::addresses_at;
+#[cfg(feature = "cli")]
+pub use registry::can_hold_address;
 pub use table::{Argument, FUNCTIONS, Function, Holds, Returns};
 pub use worker::Worker;
 pub use wrappers::sql_functions;

@@ -11,6 +11,7 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 
 from chain import address, insert, log, topic, word
+from sandbox.clickhouse import ROOT
 
 A, B, C, D = map(address, range(4))
 KEY = "SECRETKEY123"
@@ -322,3 +323,16 @@ def test_https_reaches_the_handshake(mock, fetch):
     result = fetch(A, "--sourcify-url", mock.url.replace("http:", "https:"), "--timeout", 1)
     assert result.returncode == 1
     assert re.search("(?i)sourcify: .*(corrupt message|timed out)", result.stderr)
+
+
+def test_an_upgrade_that_a_reorg_took_from_a_scan_is_left_out(mock, fetch, ch, url, tmp_path):
+    mock.replies |= {("sourcify", A): [sourcify("Proxy", B)], ("sourcify", B): [sourcify("V1")]}
+    ch.run((ROOT / "src/scan/tables.sql").read_text())
+    ch.run(f"""
+        INSERT INTO logs (chain_id, block_number, block_hash, address, topic0, topic1)
+        SELECT 1, block, 'old', unhex('{A[2:]}'), unhex('{topic("Upgraded(address)")}'), unhex(to)
+        FROM values('block UInt64, to String', (5, '{word(B)}'), (7, '{word(C)}'));
+        INSERT INTO canonical_blocks VALUES (1, 5, 'old', 1), (1, 7, 'new', 1);
+        INSERT INTO checkpoints (chain_id, block_number) VALUES (1, 9)""")
+    assert fetch(A, "--url", url, "--logs", "logs").stderr == ""
+    assert (tmp_path / "abi_versions.csv").read_text().splitlines()[1:] == [f"{A},{B},1,5,0"]

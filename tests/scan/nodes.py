@@ -17,10 +17,11 @@ from sandbox.clickhouse import ROOT
 EMITTER = "0x366000600037604051602051600051606036036060a300"
 TRANSFER = keccak(b"Transfer(address,address,uint256)")
 APPROVAL = keccak(b"Approval(address,address,uint256)")
-TOKENS = [f"0x{digit * 40}" for digit in "abc"]
+# A cast from FixedString would cut the zeros.
+TOKENS = [f"0x{digit * 38}00" for digit in "abc"]
 STRANGER = "0x" + "d" * 40
-FACTORY = "0x" + "f" * 40
-CHILDREN = [f"0x{digit * 40}" for digit in "123"]
+FACTORY = "0x" + "f" * 38 + "00"
+CHILDREN = [f"0x{digit * 38}00" for digit in "123"]
 
 # The finalized block is this far behind the head.
 FINALITY = 8

@@ -114,7 +114,7 @@ def test_a_kill_and_a_late_creation(ch, cli, url, tmp_path, killed):
     insert(ch, (2, 0, 1, FACTORY, TOKENS[1], CREATED))
     assert cli(*command).returncode == 0
     assert same(ch).count(TOKENS[1]) == 2
-    assert "did not make it" in cli(*command[:-1], "raw").stderr
+    assert "is no stored table" in cli(*command[:-1], "raw").stderr
 
 
 def test_the_tables_of_a_scan(ch, cli, scanner, anvil):

@@ -53,7 +53,9 @@ def test_topic_filters_go_to_the_node_and_cover_only_themselves(scanner, anvil):
         scanner.to_head(provider, "--topic0", "Transfer", "--topic2", TOKENS[1])
     assert [asked["topics"] for asked in provider.asked("eth_getLogs")] == [topics]
     assert scanner.rows() == shown(anvil.logs(topics=topics)) != []
+    assert "filtered:      3" in scanner.status().stdout
     scanner.to_head(anvil)
+    assert "filtered" not in scanner.status().stdout
     assert scanner.rows() == shown(anvil.logs())
     assert "Transfr" in scanner.attempt([anvil], "--topic0", "Transfr").stderr
 
@@ -84,8 +86,10 @@ def test_children_are_read_from_their_creation(scanner, anvil):
     factories.write_text(f"{header}\n{FACTORY},Opened,market,erc20")
     assert "it has a, b, markets" in scanner.attempt([anvil]).stderr
     factories.write_text(f"{header}\n{FACTORY},Opened,markets.share,erc20")
+    assert "is read from block 9" in scanner.to_head(anvil, "--from-block", 9).stderr
     scanner.to_head(anvil)
     assert children_match()
+    assert "warning" not in scanner.to_head(anvil, "--from-block", 9).stderr
     with scanner.following(anvil):
         anvil.mine(opened(CHILDREN[2]), anvil.transfer(CHILDREN[2]))
         anvil.grow(Random(4), 5, CHILDREN)
@@ -141,3 +145,28 @@ def test_a_table_of_another_shape_is_refused(scanner, history, table, cause):
     failed = scanner.attempt([history])
     assert failed.returncode == 1 and cause in failed.stderr
     assert scanner.ch.rows("SHOW TABLES") == [table.split()[:1]]
+
+
+def test_coverage_does_not_outlive_its_logs(scanner, history):
+    scanner.to_head(history)
+    scanner.ch.run("DROP TABLE logs")
+    assert "drop scan_coverage" in scanner.attempt([history]).stderr
+    scanner.ch.run("DROP TABLE scan_coverage")
+    scanner.to_head(history, "--all-contracts")
+    assert scanner.rows() == shown(history.logs())
+    assert scanner.ch.rows("SELECT DISTINCT abi_origin FROM decoded_logs") == [["contract"]]
+
+
+def test_a_list_that_may_be_cut_and_cannot_be_divided_gets_a_warning(scanner, anvil):
+    anvil.mine(anvil.transfer(TOKENS[0]))
+    with Provider(
+        anvil, lambda name, _, result: result * 1000 if "Logs" in name else result
+    ) as node:
+        assert f"exactly 1000 logs of {TOKENS[0]}" in scanner.to_head(node).stderr
+
+
+def test_a_url_in_the_wrong_place_is_not_repeated(cli):
+    url = f"http://127.0.0.1/v2/{Provider.KEY}"
+    for arguments in [["scan", url], ["scan", "--from-block", url], [url]]:
+        refusal = cli(*arguments).stderr
+        assert "http://…" in refusal and Provider.KEY not in refusal

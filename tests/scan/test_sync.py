@@ -128,3 +128,39 @@ def test_a_real_registry_is_loaded_once(ch, sync, corpus):
     sync("--dir", corpus / "gnosis")
     assert ch.value("SELECT uniqExact(contract_address) FROM event_signatures") > 100
     assert sync("--dir", corpus / "gnosis") == "Nothing to change.\n"
+
+
+@pytest.mark.parametrize("name", ["decoded_logs", "factory_children", "decode_coverage_by_time"])
+def test_a_table_with_the_name_of_a_view_is_kept(ch, sync, tmp_path, name):
+    write_abi(tmp_path, "amount")
+    ch.run(f"CREATE TABLE {name} ENGINE = Memory AS SELECT 7 AS mine")
+    assert f"{name} is a table" in sync(succeeds=False)
+    assert ch.value(f"SELECT mine FROM {name}") == 7
+
+
+def test_a_stored_table_cannot_take_the_name_of_a_view(sync, tmp_path):
+    write_abi(tmp_path, "amount")
+    assert "choose another name" in sync("--into", "factory_children", succeeds=False)
+
+
+FACTORIES = f"factory_address,creation_event_name,child_address_param\n{TOKEN},"
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "warning"),
+    [
+        ("abi_versions", f"address,start_block\n{TOKEN},5", "start_block is not read"),
+        ("contracts_registry", f"address,abi_source_address,note\n{TOKEN},,mine", ""),
+        ("contracts_factory_registry", f"{FACTORIES}transfer,to", 'the event "transfer"'),
+        ("contracts_factory_registry", f"{FACTORIES}Transfer,amount", "is no address"),
+        ("contracts_factory_registry", f"{FACTORIES}Transfer,to.pool", "is no address"),
+    ],
+)
+def test_a_file_that_cannot_do_what_it_means_gets_a_warning(
+    cli, ch, url, tmp_path, name, text, warning
+):
+    write_abi(tmp_path, "amount")
+    (tmp_path / f"{name}.csv").write_text(text)
+    done = cli("sync", "--url", url, "--dry-run")
+    assert done.returncode == 0 and warning in done.stderr
+    assert ("warning" in done.stderr) == bool(warning)

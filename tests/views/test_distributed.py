@@ -30,6 +30,9 @@ insert(ch, "logs", *(transfer(101, 0, address(0), v, version=v) for v in (1, 2))
 insert(ch, "traces", trace(101, 0, "0", address(0), payment(3)))
 for table in ("logs", "traces"):
     ch.run(f"CREATE TABLE all_{table} AS {table} ENGINE = Distributed(two, sandbox, {table})")
+ch.run('''CREATE TABLE own ENGINE = ReplacingMergeTree(v) ORDER BY v
+    AS SELECT * EXCEPT version, assumeNotNull(version) AS v FROM logs;
+    CREATE TABLE all_own AS own ENGINE = Distributed(two, sandbox, own)''')
 with Server(ch).in_thread() as url:
     for look in [["--url", url], []]:
         tables = ["--logs", "all_logs", "--traces", "all_traces"]
@@ -38,6 +41,8 @@ with Server(ch).in_thread() as url:
         for twin in ("", "_by_block(from_block = 1, to_block = 200)"):
             print(*column(ch, f"SELECT decoded_params['value'] FROM decoded_logs{twin}"), end="")
             print(*column(ch, f"SELECT decoded_input['value'] FROM decoded_traces{twin}"), end=" ")
+    create(ch, "views", "--logs", "all_own", "--url", url, only="decoded_logs")
+    print(*column(ch, "SELECT decoded_params['value'] FROM decoded_logs"), end="")
 ch.close()
 """
 
@@ -45,4 +50,4 @@ ch.close()
 def test_views(tmp_path):
     script = f"import sys; sys.path.append({str(ROOT / 'tests')!r})\n{SCRIPT}"
     command = [sys.executable, "-c", script, tmp_path]
-    assert subprocess.check_output(command, cwd=ROOT, text=True, timeout=300) == "23 " * 4
+    assert subprocess.check_output(command, cwd=ROOT, text=True, timeout=300) == "23 " * 4 + "2"

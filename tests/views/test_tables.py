@@ -13,6 +13,7 @@ from chain import (
     insert,
     payment,
     reads_at_most,
+    recoded,
     trace,
     transaction,
     transfer,
@@ -38,6 +39,10 @@ LOGS = {
     "fixed array": f"""{PLACED}, {RAW}, block_timestamp,
         arrayMap(t -> toFixedString(unhex(assumeNotNull(t)), 32), [topic0, topic1, topic2])
         AS topics""",
+    "padded JSON": rf"""{LOG}, block_timestamp,
+        '[\n  "' || concat_ws('",\n  "', topic0, topic1, topic2) || '",\n  null\n]' AS topics""",
+    "two spellings": f"""{LOG}, topic0, topic1, topic2, topic3, block_timestamp, 5 AS timestamp,
+        '' AS contract_address, '' AS log_data, 0 AS is_deleted, 1 AS _peerdb_is_deleted""",
     "raw words": f"{PLACED}, {RAW}, block_timestamp, unhex(topic0 || topic1 || topic2) AS topics",
     "camel case": """block_number AS blockNumber, transaction_hash AS txHash, log_index AS logIndex,
         address AS contract_address, data, topic0 AS topic_1, topic1 AS topic_2, topic2 AS topic_3,
@@ -87,6 +92,103 @@ def test_calls_as_indexers_store_them_and_without_logs(db, url, kind, view):
     assert db.rows(shown) == [[9, "7", ALICE, True]]
 
 
+@pytest.mark.parametrize("look", ["--url", "--lower-case"])
+def test_a_fixed_address_that_ends_in_zeros(db, url, look):
+    db.run(f"CREATE TABLE theirs ENGINE = Memory AS {recoded('logs', 'fixed')}")
+    options = ["--logs", "theirs", look, *[url] * (look == "--url")]
+    create(db, "views", *options, only="decoded_logs")
+    create(db, "events", "t", "erc20", "--address", TOKEN, *options, only="t__transfer")
+    assert db.rows("SELECT decoded_params['value'], value FROM decoded_logs, t__transfer") == [
+        ["7", 7]
+    ]
+
+
+@pytest.mark.parametrize("time", ["toUInt64({}) * 1000", "toString({})"])
+def test_our_own_time_column_may_hold_milliseconds_or_text(db, url, time):
+    reshape(db, "logs", f"* REPLACE ({time.format('block_timestamp')} AS block_timestamp)")
+    create(db, "views", "--logs", "theirs", "--url", url, only="decoded_logs_by_time")
+    create(db, "events", "t", "erc20", "--logs", "theirs", "--url", url, only="t__transfer")
+    twin = f"decoded_logs_by_time(from_time = {NOON}, to_time = {NOON + 1})"
+    assert db.rows(f"SELECT block_timestamp FROM {twin}") == db.rows(
+        "SELECT block_timestamp FROM theirs"
+    )
+    assert db.value("SELECT block_timestamp FROM t__transfer") == NOON
+
+
+def test_amounts_and_statuses_in_any_form(db, url):
+    amounts = [
+        "'1000000000000000000000'",
+        "'0x3635c9adc5dea00000'",
+        "1e21",
+        f"unhex('{word(10**21)}')",
+        f"'{word(10**21)}'",
+        f"toDecimal256('{10**21}', 9)",
+    ]
+    statuses = {
+        "'0x1'": True,
+        "'0x0'": False,
+        "'Success'": True,
+        "toNullable(true)": True,
+        "CAST('failed' AS Enum8('failed' = 1))": False,
+        "CAST(NULL AS Nullable(UInt8))": None,
+    }
+    options = ["--transactions", "theirs", "--url", url, "--extra-columns", "call_value,success"]
+    for amount, (status, success) in zip(amounts, statuses.items(), strict=True):
+        reshape(db, "transactions", f"* REPLACE ({amount} AS value_string, {status} AS success)")
+        create(db, "events", "t", "erc20", *options, only="t__transfer_call")
+        assert db.rows("SELECT call_value, success FROM t__transfer_call") == [[10**21, success]]
+        db.run("DROP TABLE theirs")
+
+
+def test_a_status_tells_failed_traces_where_no_error_does(db, url):
+    paths = {"1": 1, "1_0": 2, "2": 3}
+    insert(db, "traces", *(trace(101, 0, at, TOKEN, payment(n)) for at, n in paths.items()))
+    status = "map('1', '0x0', '2', 'unheard of')[assumeNotNull(trace_address)] AS status"
+    reshape(db, "traces", f"* EXCEPT error, {status}")
+    create(db, "views", "--traces", "theirs", "--url", url, only="decoded_traces")
+    assert column(db, "SELECT decoded_input['value'] FROM decoded_traces ORDER BY 1") == ["3", "7"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "rows"),
+    [
+        ("ReplacingMergeTree(ver, mark)", [(1, 1, 0), (1, 2, 0), (2, 1, 0), (2, 2, 1)]),
+        ("VersionedCollapsingMergeTree(sign, ver)", [(1, 2, 0), (2, 1, 0), (2, 1, 1)]),
+    ],
+)
+def test_a_merge_table_follows_the_engine_under_it(db, url, kind, rows):
+    def select(block, version, is_gone):
+        return f"""SELECT * REPLACE ({block} AS block_number, '{word(version)}' AS data),
+            {version} AS ver, {is_gone} AS mark, toInt8(1 - 2 * mark) AS sign FROM logs"""
+
+    db.run(rf"""
+        CREATE TABLE part_1 ENGINE = {kind} ORDER BY block_number EMPTY AS {select(*rows[0])};
+        CREATE TABLE theirs AS part_1 ENGINE = Merge(currentDatabase(), '^part_\\d');
+        SYSTEM STOP MERGES part_1""")
+    for row in rows:
+        db.run(f"INSERT INTO part_1 {select(*row)}")
+    create(db, "views", "--logs", "theirs", "--url", url, only="decoded_logs")
+    assert db.rows("SELECT block_number, decoded_params['value'] FROM decoded_logs") == [[1, "2"]]
+
+
+@pytest.mark.parametrize(
+    ("columns", "abi", "warning"),
+    [
+        ("*, arrayJoin(['base', 'gnosis']) AS network", TRANSFER, "several values of network"),
+        ("* REPLACE (toFixedString('', 32) AS topic3)", TRANSFER, "cannot be NULL"),
+        (
+            "*",
+            "event M(address indexed a, address b); event M(address a, address indexed b)",
+            "first",
+        ),
+    ],
+)
+def test_what_would_be_misread_gets_a_warning(db, url, cli, tmp_path, columns, abi, warning):
+    reshape(db, "logs", columns)
+    (tmp_path / "abi").write_text(abi)
+    assert warning in cli("sql", "events", "t", "abi", "--logs", "theirs", "--url", url).stderr
+
+
 def test_a_flag_names_any_other_column(db, url):
     reshape(db, "logs", "* EXCEPT (address, data), address AS `the emitter`, data AS payload")
     for look in [[], ["--url", url]]:
@@ -103,6 +205,7 @@ def test_a_flag_names_any_other_column(db, url):
         (["--logs", "logs", "--column", "address=emitter"], "`logs` has no column emitter"),
         (["--logs", "logs", "--column", "adress=data"], "no column is called adress"),
         (["--logs", "logs", "--extra-columns", "success"], "'success', but these tables offer"),
+        (["--logs", "logs", "--canonical-blocks", "nope", "--checkpoints", "logs"], "nope"),
         (["--logs", "logs", "--password", "hunter2"], "password"),
     ],
 )

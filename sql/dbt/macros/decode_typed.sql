@@ -12,7 +12,7 @@
     {% if not execute %}
         {{ return('SELECT 1') }}
     {% endif %}
-    {% do job.update({'is_typed': true}) %}
+    {% do job.update({'is_typed': true, 'table': evm_decode._dated(job.table)}) %}
     {% set window = evm_decode._window(job) %}
     {% do job.update({
         'range': window.range,
@@ -44,5 +44,6 @@
         {% do evm_decode._fail(job.macro, wanted ~ (' fits several entries' if found else ' is not in the ABI') ~ '; name one of: '
             ~ (found or plans) | map(attribute='view' if found else 'name') | unique | join(', ')) %}
     {% endif %}
+    {% do evm_decode._warn_if_ambiguous(job.macro, found[0]) %}
     {{ return(found[0]) }}
 {% endmacro %}

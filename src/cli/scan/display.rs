@@ -83,6 +83,14 @@ impl<'a> Display<'a> {
                 }
                 state.summary.clone()
             }
+            Notice::LateFactory { address, first } => format!(
+                "warning: the factory {address:#x} is read from block {first}, \
+                so any child that it created before is left out"
+            ),
+            Notice::MayBeCut { address, block, logs } => format!(
+                "warning: the node sent exactly {logs} logs of {address:#x} in block {block}, \
+                and may have cut the list; check it with --repair on another node"
+            ),
             Notice::Reorg { first, last } => {
                 format!("a reorg replaced blocks {first} to {last}; reading them again")
             }

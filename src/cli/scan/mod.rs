@@ -36,6 +36,9 @@ pub struct Args {
     /// More columns for the views, such as block_hash or signature
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     extra_columns: Vec<String>,
+    /// Decode a log that its contract's ABI lacks by other contracts' ABIs and the built-in catalogue
+    #[arg(long)]
+    all_contracts: bool,
     /// Keep up with the head of the chain, and with changes to the folder
     #[arg(long, conflicts_with_all = ["repair", "status"])]
     follow: bool,
@@ -107,6 +110,10 @@ pub fn run(args: &Args) -> Result<()> {
     let mut stamp = Folder::stamp(&args.dir);
     let folder = Folder::read(&args.dir, &mut print_notice)?;
     let contracts = Contracts::of(&folder)?;
+    ensure!(
+        !contracts.is_empty(),
+        "the folder lists no contract; add one with `evm-decode abi fetch`"
+    );
     let options = options(args, &contracts)?;
     prepare(args, &client, folder)?;
     scan::forget_silent_nodes(&client);
@@ -163,7 +170,7 @@ fn options(args: &Args, contracts: &Contracts) -> Result<Options> {
 
 fn prepare(args: &Args, client: &Client, folder: Folder) -> Result<()> {
     scan::check_tables(client)?;
-    let mut views = sql::Views::default();
+    let mut views = sql::Views { all_contracts: args.all_contracts, ..Default::default() };
     views.sources.extra_columns =
         args.extra_columns.iter().map(|c| c.trim().to_lowercase()).collect();
     let views = scan::views(views);

@@ -58,6 +58,12 @@ fn print(name: &str, status: &Status) {
             ago(status.checkpoint_age_seconds)
         ));
         say(&format!("  contracts:     {}", status.contracts));
+        if status.filtered > 0 {
+            say(&format!(
+                "  filtered:      {} have blocks read only for some topics",
+                status.filtered
+            ));
+        }
         if status.gaps.is_empty() {
             say("  gaps:          none");
         }

@@ -14,6 +14,8 @@ use super::lookup::Lookups;
 use crate::abi::Kind;
 use crate::decode::Params;
 pub use children::addresses_at;
+#[cfg(feature = "cli")]
+pub use children::can_hold_address;
 use contracts::Contracts;
 use entries::Entries;
 

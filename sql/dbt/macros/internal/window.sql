@@ -27,7 +27,7 @@
     {% set until = [evm_decode._until_end_date(job)] %}
     {% if marks is not none %}
         {{ return({'bounds': until + [evm_decode._past_watermarks(job, stored, marks)]}) }}
-    {% elif months and stored.time_column == job.time_column %}
+    {% elif months and stored.time_column == job.time_column and not job.table.has_odd_time %}
         {% set near = evm_decode._between(stored.time, months[0], months[-1]) %}
     {% elif 'block_number' in stored.columns %}
         {% set rows = evm_decode._source(dict(job, range=evm_decode._all(bounds + until), wanted=none)) %}
@@ -40,10 +40,13 @@
 {% macro _past_watermarks(job, stored, marks) %}
     {% set conditions = [] %}
     {% for mark in marks %}
+        {% set time = evm_decode._source_time(job, stored.time_column) if mark.block and evm_decode._has_time(job) and not job.table.has_odd_time %}
+        {# The time only prunes partitions, and must not lose a row that its indexer left undated. #}
+        {% set is_undated = time ~ ' IS NULL OR ' ~ time ~ ' <= ' ~ evm_decode._time('1970-01-01') %}
         {% do conditions.append(evm_decode._all([
             mark.part,
             '_evm_block_number > ' ~ mark.block if mark.block,
-            evm_decode._source_time(job, stored.time_column) ~ ' >= ' ~ evm_decode._time(mark.time) if mark.block and evm_decode._has_time(job),
+            '(' ~ time ~ ' >= ' ~ evm_decode._time(mark.time) ~ ' OR ' ~ is_undated ~ ')' if time,
         ])) %}
     {% endfor %}
     {{ return('(' ~ conditions | join(' OR ') ~ ')') }}
@@ -55,7 +58,8 @@
     {% set times = (marks or []) | map(attribute='time') | list %}
     {% set bounds = [evm_decode._until_end_date(job, times | select | max if times | select | list else none)] %}
     {% if months or times and '' not in times %}
-        {% set zone, time = evm_decode._partition_zone(job, stored.time_column), evm_decode._source_time(job, stored.time_column) %}
+        {% set zone = evm_decode._partition_zone(job, 'block_time' if job.is_typed and 'block_time' in stored.columns else stored.time_column) %}
+        {% set time = evm_decode._source_time(job, stored.time_column) %}
         {% set start = 'toStartOfMonth(' ~ evm_decode._time(months[0] if months else times | min) ~ ', ' ~ zone ~ ')' %}
         {% set end = 'addMonths(toStartOfMonth(' ~ evm_decode._time(months[-1]) ~ ' - 1, ' ~ zone ~ '), 1)' if months %}
         {% do bounds.extend([time ~ ' >= toDateTime(' ~ start ~ ', ' ~ zone ~ ')', time ~ ' < toDateTime(' ~ end ~ ', ' ~ zone ~ ')' if months]) %}
@@ -89,7 +93,9 @@
 {# The source's column for time filters. A table that cannot be looked at must have it. #}
 {% macro _source_time(job, column=none) %}
     {% set column = column or job.time_column %}
-    {% if column != 'block_timestamp' or job.table.names.get(column, column) == column and evm_decode._has_time(job) %}
+    {% if column == 'block_timestamp' and job.table.has_odd_time %}
+        {{ return(evm_decode._time_of(evm_decode._dated(job.table))) }}
+    {% elif column != 'block_timestamp' or job.table.keeps_time or not job.table.types and job.table.names.get(column, column) == column %}
         {{ return(evm_decode._identifier(column)) }}
     {% elif not evm_decode._has_time(job) %}
         {% do evm_decode._fail(job.macro, 'dates cannot pick rows of ' ~ job.table.sql ~ ', which has no time column; name one with ' ~ evm_decode._how_to_name('block_timestamp')) %}

@@ -31,6 +31,7 @@
             'value': ['action_value', 'action_value_string', 'value_string', 'value'],
             'call_type': ['action_call_type', 'call_type'],
             'error': ['error'],
+            'success': ['success', 'status'],
         },
     } %}
     {{ return(dict({
@@ -78,14 +79,15 @@
 {% endmacro %}
 
 
-{# Our name -> the table's, for each column that it has. types is the table's columns. #}
+{# Our name -> the table's, for each column that it has. types is the table's columns.
+   Of two spellings, the earlier wins. #}
 {% macro _matched_columns(kind, types) %}
     {% set result = namespace(loose={}, found={}) %}
     {% for name in types %}
         {% set result.loose = dict({name | lower | replace('_', ''): name}, **result.loose) %}
     {% endfor %}
     {% for column, names in evm_decode._spellings(kind).items() %}
-        {% for name in names if column not in result.found %}
+        {% for name in names | reverse %}
             {% set match = name if name in types else result.loose.get(name | replace('_', '')) %}
             {% set result.found = dict(result.found, **{column: match}) if match else result.found %}
         {% endfor %}

@@ -6,6 +6,8 @@
      dedup          ranked, grouped, split or final: the cheapest form that gives the same rows
      only_chain     the one chain of a table that is read with FINAL though its key lacks the chain
      is_remote      a Distributed table, or a function that reads other servers
+     keeps_time     its time column has our name and was not named, so it is shown as it is
+     has_odd_time   and holds text or milliseconds, which cannot be compared with a date
      key            the columns of its sorting key #}
 {% macro _describe(caller_name, kind, given) %}
     {% set named = evm_decode._named_columns(caller_name, kind, given.columns or {}) %}
@@ -26,14 +28,45 @@
     {% endfor %}
     {% set engine = evm_decode._engine(given) %}
     {% set names = dict(evm_decode._matched_columns(kind, seen.types), **named) %}
-    {% set names = dict(engine.columns, **names) %}
+    {% set hidden = engine.columns.values() | reject('in', seen.types) | list %}
+    {% if hidden %}
+        {% do evm_decode._warn(caller_name, given.sql | trim ~ ' lacks ' ~ hidden | join(' and ') ~ ' of the table under it, so replaced rows may show') %}
+    {% endif %}
+    {% set names = dict({} if hidden else engine.columns, **names) %}
     {% for column, name in names.items() %}
         {% set seen.ours = dict(seen.ours, **{column: seen.types[name]}) %}
     {% endfor %}
     {% set table = dict(table, names=names, types=seen.ours, engine=engine, key=engine.key,
         is_remote=given.is_remote or engine.name == 'Distributed', has_one_topics_column='topics' in named
             or 'topics' in names and ['topic0', 'topic1', 'topic2', 'topic3'] | reject('in', names) | list) %}
-    {{ return(dict(table, **evm_decode._cheapest_dedup(table, seen.types))) }}
+    {% do evm_decode._warn_of_traps(table, seen.types) %}
+    {% set keeps_time = names.get('block_timestamp') == 'block_timestamp' and 'block_timestamp' not in named %}
+    {{ return(dict(table, keeps_time=keeps_time, has_odd_time=keeps_time and evm_decode._has_odd_time(table),
+        **evm_decode._cheapest_dedup(table, seen.types))) }}
+{% endmacro %}
+
+
+{% macro _has_odd_time(table) %}
+    {% set type = table.types.block_timestamp %}
+    {{ return('String' in type or 'Int64' in type and evm_decode._ask(
+        'SELECT toString(count()) FROM (SELECT block_timestamp FROM ' ~ table.sql ~ ' LIMIT 1000) WHERE block_timestamp >= ' ~ evm_decode._least_milliseconds()
+    )[0][0] != '0') }}
+{% endmacro %}
+
+
+{# Shapes that the pipeline would misread. #}
+{% macro _warn_of_traps(table, all_columns) %}
+    {% set caller_name, source = table.caller_name, table.sql | trim %}
+    {% for name in all_columns if name | lower in ['chain', 'chain_name', 'blockchain', 'network', 'network_id'] and 'chain_id' not in table.names %}
+        {% if evm_decode._ask('SELECT toString(' ~ evm_decode._identifier(name) ~ ') AS _evm_chain FROM (SELECT DISTINCT '
+            ~ evm_decode._identifier(name) ~ ' FROM ' ~ source ~ ' LIMIT 2)') | length > 1 %}
+            {% do evm_decode._warn(caller_name, source ~ ' has several values of ' ~ name ~ ', and rows of one chain would replace those of another;'
+                ~ ' name a column with the number of the chain with ' ~ evm_decode._how_to_name('chain_id')) %}
+        {% endif %}
+    {% endfor %}
+    {% if table.types.get('topic3') in ['FixedString(32)', 'LowCardinality(FixedString(32))'] %}
+        {% do evm_decode._warn(caller_name, 'the topics of ' ~ source ~ ' cannot be NULL, so an absent one reads as 32 zero bytes and its log does not decode') %}
+    {% endif %}
 {% endmacro %}
 
 
@@ -42,20 +75,37 @@
         SELECT engine, sorting_key, partition_key,
             extract(replaceRegexpAll(engine_full, '\'[^\']*\',? ?|`', ''), '^\\w*ReplacingMergeTree\\(([^)]*)'),
             arrayStringConcat(extractAll(create_table_query, 'INDEX \\S+ `?(\\w+)`? TYPE minmax'), ', '),
-            toString(ifNull((SELECT count() FROM system.settings WHERE name = 'enable_shared_storage_snapshot_in_query' AND value = '1'), 0))
+            toString(ifNull((SELECT count() FROM system.settings WHERE name = 'enable_shared_storage_snapshot_in_query' AND value = '1'), 0)),
+            (extractAll(engine_full, '\'([^\']*)\'') AS arguments)[if(engine = 'Merge', 1, 2)], replaceAll(arguments[if(engine = 'Merge', 2, 3)], '\\\\', '\\')
         FROM system.tables WHERE database = {{ given.database }} AND name = {{ given.name }}
     {% endset %}
-    {% set row = (evm_decode._ask(query) if given.name else []) | first | default(['', '', '', '', '', '0']) %}
+    {% set row = (evm_decode._ask(query) if given.name else []) | first | default(['', '', '', '', '', '0', '', '']) %}
+    {% set under = evm_decode._engine_under(row[0], evm_decode._literal(row[6]) if row[6] else given.database, evm_decode._literal(row[7])) %}
     {% set arguments = row[3].split(', ') + [''] %}
     {{ return({
         'name': row[0],
         'key': (row[1] | replace('`', '')).split(', ') | select | list,
         'partition': row[2],
         'version': arguments[0],
-        'columns': dict({'insert_version': arguments[0]} if arguments[0] else {}, **({'is_deleted': arguments[1]} if arguments[1] else {})),
+        'is_collapsing': 'Collapsing' in row[0] or under.is_collapsing,
+        'columns': under.columns or dict({'insert_version': arguments[0]} if arguments[0] else {}, **({'is_deleted': arguments[1]} if arguments[1] else {})),
         'range_indexes': row[4].split(', '),
         'has_snapshots': row[5] == '1',
     }) }}
+{% endmacro %}
+
+
+{# A Distributed or a Merge table shows the rows of others, whose engine says which of them count. #}
+{% macro _engine_under(engine, database, name) %}
+    {% set query %}
+        SELECT name FROM system.tables
+        WHERE database = {{ database }} AND {{ 'match(name, ' ~ name ~ ')' if engine == 'Merge' else 'name = ' ~ name }} AND engine LIKE '%MergeTree'
+        ORDER BY name LIMIT 1
+    {% endset %}
+    {% for row in (evm_decode._ask(query) if engine in ['Distributed', 'Merge'] else []) %}
+        {{ return(evm_decode._engine({'database': database, 'name': evm_decode._literal(row[0])})) }}
+    {% endfor %}
+    {{ return({'columns': {}, 'is_collapsing': false}) }}
 {% endmacro %}
 
 

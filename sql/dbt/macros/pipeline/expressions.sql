@@ -41,6 +41,29 @@
 {%- endmacro %}
 
 
+{# A status that is a number, a node's hex or a word. NULL, as before Byzantium, stays NULL. #}
+{% macro _is_success(sql) -%}
+    match(toString({{ sql }}), '(?i)^((0x)?0*1|t|true|ok|success(ful)?)$')
+{%- endmacro %}
+
+
+{# A word that neither knows drops no row. #}
+{% macro _is_failure(sql) -%}
+    match(toString({{ sql }}), '(?i)^((0x)?0+|f|false|(fail|revert|error).*)$')
+{%- endmacro %}
+
+
+{# An amount that is hex, decimal, a float or raw bytes. #}
+{% macro _amount(sql) -%}
+    {%- set text = "ifNull(concat(" ~ sql ~ ", ''), '')" -%}
+    multiIf(
+        match({{ text }}, '^(0[xX][0-9a-fA-F]*|[0-9a-fA-F]{64})$'), reinterpretAsUInt256(reverse(unhex({{ evm_decode._digits(text) }}))),
+        match({{ text }}, '^[0-9]*([.][0-9]*)?$'), toUInt256OrZero(splitByChar('.', {{ text }})[1]),
+        match({{ text }}, '^[0-9.]+e[+]?[0-9]+$'), toUInt256(toDecimal256OrZero({{ text }}, 0)),
+        reinterpretAsUInt256(reverse({{ text }})))
+{%- endmacro %}
+
+
 {# A trace address as text that starts with that of every call above it: 0_2_ for [0, 2]. #}
 {% macro _trace_path(sql) -%}
     arrayStringConcat(arrayMap(_evm_x -> concat(_evm_x, '_'), extractAll(ifNull(toString({{ sql }}), ''), '[0-9]+')))

@@ -17,7 +17,7 @@ SELECT
     {% for mark in marks %}{{ evm_decode._is_true(evm_decode._column(table, mark)) }} OR {% endfor %}0 AS _evm_removed,
     {{ job.wanted or '1' }} AS _evm_wanted
 {# A collapsing engine marks a cancelled row in a way that only FINAL reads. #}
-FROM {{ table.sql }}{{ ' FINAL' if is_final or table.engine and 'Collapsing' in table.engine.name else '' }}
+FROM {{ table.sql }}{{ ' FINAL' if is_final or table.engine and table.engine.is_collapsing else '' }}
 {% if is_final and table.only_chain and not is_guarded %}
 PREWHERE {{ evm_decode._only_chain(job) }}
 {% endif %}
@@ -58,6 +58,12 @@ SETTINGS do_not_merge_across_partitions_select_final = 0
     }[table.kind] + (job.also_read or []) %}
         {% set result.columns = dict(result.columns, **{'_evm_' ~ column: evm_decode._column(table, column)}) %}
     {% endfor %}
+    {% if '_evm_success' in result.columns %}
+        {% set result.columns = dict(result.columns, _evm_success=evm_decode._is_success(result.columns._evm_success)) %}
+    {% elif table.kind == 'traces' and 'success' in table.names and 'error' not in table.names %}
+        {% set error = 'if(' ~ evm_decode._is_failure(evm_decode._column(table, 'success')) ~ ", 'failed', " ~ result.columns._evm_error ~ ')' %}
+        {% set result.columns = dict(result.columns, _evm_error=error) %}
+    {% endif %}
     {% for column in ['topic0', 'topic1', 'topic2', 'topic3', 'data'] if table.kind == 'logs' %}
         {% set result.columns = dict(result.columns, **{'_evm_' ~ column: evm_decode._log_text(table, column)}) %}
     {% endfor %}
@@ -68,17 +74,27 @@ SETTINGS do_not_merge_across_partitions_select_final = 0
 {% endmacro %}
 
 
-{# A column with our own name keeps its type. Any other becomes a DateTime. #}
 {% macro _time_of(table) %}
     {% set sql, type = evm_decode._column(table, 'block_timestamp'), table.types.get('block_timestamp', 'DateTime') %}
-    {% if 'DateTime' in type or table.names.block_timestamp == 'block_timestamp' %}
+    {% if 'DateTime' in type or table.keeps_time %}
         {{ return(sql) }}
     {% elif 'String' in type %}
         {{ return('parseDateTimeBestEffortOrZero(' ~ sql ~ ", 'UTC')") }}
     {% endif %}
-    {# As seconds, 10^11 is past the year 5000, so such a number counts milliseconds. #}
-    {% set seconds = 'if(' ~ sql ~ ' < 100000000000, ' ~ sql ~ ', intDiv(' ~ sql ~ ', 1000))' if '64' in type else sql %}
+    {% set seconds = 'if(' ~ sql ~ ' < ' ~ evm_decode._least_milliseconds() ~ ', ' ~ sql ~ ', intDiv(' ~ sql ~ ', 1000))' if '64' in type else sql %}
     {{ return('toDateTime(' ~ seconds ~ ", 'UTC')") }}
+{% endmacro %}
+
+
+{# As seconds, this is past the year 5000. #}
+{% macro _least_milliseconds() %}
+    {{ return('100000000000') }}
+{% endmacro %}
+
+
+{# The table, with a time that can be compared with dates. #}
+{% macro _dated(table) %}
+    {{ return(dict(table, keeps_time=false, has_odd_time=false) if table.has_odd_time else table) }}
 {% endmacro %}
 
 
@@ -95,7 +111,7 @@ SETTINGS do_not_merge_across_partitions_select_final = 0
     {% endif %}
     {# Hex with any punctuation between, or else raw words end to end. #}
     {% set text = 'ifNull(' ~ topics ~ ", '')" %}
-    {{ return('if(match(left(' ~ text ~ ", 16), '^[ -~]*$'), splitByNonAlpha(replaceAll(" ~ text ~ ", '\\\\x', '0x'))["
+    {{ return('if(match(left(' ~ text ~ ", 16), '^[\\\\s -~]*$'), splitByNonAlpha(replaceAll(replaceAll(lower(" ~ text ~ "), 'null', ''), '\\\\x', '0x'))["
         ~ (position + 1) ~ '], substring(' ~ text ~ ', ' ~ (32 * position + 1) ~ ', 32))') }}
 {% endmacro %}
 
@@ -115,9 +131,11 @@ SETTINGS do_not_merge_across_partitions_select_final = 0
         {{ return(evm_decode._bytes('_evm_address', 20) ~ ' ' ~ evm_decode._in(job, contracts)) }}
     {% endif %}
     {% set digits = 'lower(hex(contract))' %}
-    {% set spellings = ['contract'] if 'FixedString(20)' in type else [digits] if 'FixedString(40)' in type
-        else ['contract', digits, "concat('0x', " ~ digits ~ ')', "concat('\\\\x', " ~ digits ~ ')'] %}
-    {{ return('_evm_address ' ~ evm_decode._in(job, 'SELECT arrayJoin([' ~ spellings | join(', ') ~ ']) FROM (' ~ contracts ~ ')')) }}
+    {# To compare a FixedString with Strings, IN casts it to one, which cuts its trailing zeros. #}
+    {% set fixed = 'toFixedString(left(contract, 20), 20)' %}
+    {% set spellings = [fixed] if 'FixedString(20)' in type else [digits] if 'FixedString(40)' in type
+        else ['contract', digits, "concat('0x', " ~ digits ~ ')', "concat('\\\\x', " ~ digits ~ ')'] + ([] if type else ['toString(' ~ fixed ~ ')']) %}
+    {{ return('_evm_address ' ~ evm_decode._in(job, 'SELECT arrayJoin([' ~ spellings | join(', ') ~ ']) FROM (' ~ contracts ~ ') WHERE length(contract) = 20')) }}
 {% endmacro %}
 
 
@@ -172,7 +190,7 @@ SETTINGS do_not_merge_across_partitions_select_final = 0
         {{ return(dict(job, range='_evm_block_number BETWEEN {from_block:UInt64} AND {to_block:UInt64}', ranges_over_blocks=true)) }}
     {% elif suffix == '_by_time' %}
         {% set is_found = 'block_timestamp' in job.table.names %}
-        {% set time = '_evm_block_timestamp' if is_found else 'block_timestamp' %}
+        {% set time = evm_decode._time_of(evm_decode._dated(job.table)) if is_found else 'block_timestamp' %}
         {% set range = time ~ " >= {from_time:DateTime('UTC')} AND " ~ time ~ " < {to_time:DateTime('UTC')}" %}
         {% set is_missing = 'toTypeName(' ~ evm_decode._optional('block_timestamp', 'NULL') ~ ") = 'Nullable(Nothing)'" %}
         {% set refusal = "throwIf(1, 'The table has no time column: create the views with " ~ evm_decode._how_to_name('block_timestamp') ~ "')" %}

@@ -3,7 +3,7 @@
 {% macro _typed(job, plan) %}
 {% set is_log = job.table.kind == 'logs' %}
 {% set wanted = [evm_decode._is_among(job, job.contracts) if job.contracts else none, evm_decode._starts_with_selector(job, plan), job.wanted] %}
-{% set job = dict(evm_decode._reading_extras(job), wanted=evm_decode._all(wanted)) %}
+{% set job = dict(evm_decode._reading_extras(job), table=evm_decode._dated(job.table), wanted=evm_decode._all(wanted)) %}
 {% set bytes = evm_decode._log_bytes(plan.topic_count, plan.selector) if is_log else evm_decode._call_bytes() %}
 SELECT
     {% for name, _, sql in evm_decode._leading_columns(job) %}
@@ -26,6 +26,14 @@ FROM (
     WHERE {{ bytes.are_valid }} AND {{ plan.condition }}
     {{ evm_decode._settings() }}
 )
+{% endmacro %}
+
+
+{% macro _warn_if_ambiguous(caller_name, plan) %}
+    {% if plan.is_ambiguous %}
+        {% do evm_decode._warn(caller_name, plan.view ~ ': the ABI has ' ~ plan.signature ~ ' with other indexed parameters too, and a log that fits both'
+            ~ ' goes to the first. abi_versions is not read here, so give each its own ABI and filter by block') %}
+    {% endif %}
 {% endmacro %}
 
 
@@ -57,8 +65,8 @@ FROM (
     {{ return(columns if job.table.kind == 'logs' else dict(columns,
         from_address=['String', evm_decode._hex('_evm_from_address', 20)],
         call_type=['String', "ifNull(toString(_evm_call_type), '')" if job.table.kind == 'traces' else "'call'"],
-        call_value=['UInt256', "toUInt256OrZero(ifNull(toString(_evm_value), ''))"],
-        success=['Bool', 'toBool(ifNull(_evm_success, 0))'],
+        call_value=['UInt256', evm_decode._amount('_evm_value')],
+        success=['Bool', 'toBool(_evm_success)'] if job.table.kind == 'traces' else ['Nullable(Bool)', 'toBool(toNullable(_evm_success))'],
     )) }}
 {% endmacro %}
 

@@ -95,3 +95,27 @@ def test_final_a_table_without_times_and_typed_columns(warehouse, project, url):
             ch.text(f"SELECT * FROM {t} ORDER BY 1", "TSVWithNamesAndTypes") for t in (model, view)
         )
         assert (found, found.count("\n") - 2) == (wanted, count)
+
+
+def test_undated_rows_milliseconds_and_typed_partitions(warehouse, project):
+    ch = warehouse
+    register(ch, (TOKEN, "erc20"))
+    insert(ch, "logs", transfer(101, 0, TOKEN, 1))
+    ch.run("""CREATE VIEW raw_logs AS
+        SELECT * REPLACE (toInt64(block_timestamp) * 1000 AS block_timestamp) FROM logs""")
+    typed = f"evm_decode.decode_typed({LOGS}, 'erc20', 'Transfer', extra_columns='block_time')"
+    project.add(
+        plain=incremental(logs(REGISTRY)),
+        millis=incremental(logs(REGISTRY, source="source('execution', 'raw_logs')")).replace(
+            "toStartOfMonth(block_timestamp)", "tuple()"
+        ),
+        typed=incremental(f"{{{{ {typed} }}}}", "insert_overwrite").replace(
+            "(block_timestamp)", "(block_time)"
+        ),
+    )
+    project.dbt("run")
+    insert(ch, "logs", transfer(102, 0, TOKEN, 2, block_timestamp=0), transfer(103, 0, TOKEN, 3))
+    project.dbt("run", "--select", "plain", "typed")
+    project.dbt("run", "--select", "millis", start_month="2025-01-01", end_month="2025-01-01")
+    assert (values(ch, "plain"), values(ch, "millis")) == ([1, 2, 3], [1, 3])
+    assert column(ch, "SELECT value FROM typed ORDER BY 1") == [1, 3]
