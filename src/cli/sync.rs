@@ -58,6 +58,7 @@ pub fn run(args: &Args) -> Result<()> {
         views.map(|views| (name, views)).context("--into needs --logs")
     });
     let into = into.transpose()?;
+    into.map(|(name, _)| syncer.check_stored(name)).transpose()?;
     let mut changed = sync(client, &folder, "", views.as_ref(), dry_run)?;
     if let Some((name, views)) = into {
         changed |= store(&syncer, name, views)?;
@@ -73,6 +74,7 @@ pub fn run(args: &Args) -> Result<()> {
 
 /// Returns whether there was anything to store.
 fn store(syncer: &Syncer, name: &str, views: &sql::Views) -> Result<bool> {
+    // The sync may have just created a view of this name.
     syncer.check_stored(name)?;
     if syncer.dry_run {
         say(&format!("Would store the blocks that {name} lacks"));
@@ -95,7 +97,7 @@ fn store(syncer: &Syncer, name: &str, views: &sql::Views) -> Result<bool> {
     Ok(blocks > 0)
 }
 
-/// A scan's `logs` holds replaced blocks too, so it is never read without its other tables.
+/// Where a scan keeps its tables, these are the views that it would create.
 fn views(args: &Args, client: &Client) -> Result<Option<sql::Views>> {
     let views = sql::Views::from(&args.views);
     let sql::Sources { logs, transactions, traces, canonical_blocks, .. } = &views.sources;

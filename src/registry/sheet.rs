@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 
-use super::{Notice, Notify, read_text};
+use super::{Notice, Notify, parse_address, read_text};
 use crate::staged::{Staged, folder_of};
 
 const SEPARATORS: [u8; 4] = *b",;\t|";
@@ -16,7 +16,7 @@ const MAX_TITLE_ROWS: usize = 50;
 #[derive(Default)]
 pub struct Sheet {
     /// The rows above the header.
-    titles: Vec<Vec<String>>,
+    titles: Vec<Row>,
     /// As the file spells them.
     headers: Vec<String>,
     pub rows: Vec<Row>,
@@ -36,6 +36,7 @@ impl Row {
 
 impl Sheet {
     /// The header is the first row that has the required columns, under any separator.
+    /// The first of them holds addresses.
     pub fn read(path: &Path, required: &[&str]) -> Result<Self> {
         let text = read_text(path)?;
         if text.trim().is_empty() {
@@ -45,12 +46,14 @@ impl Sheet {
             let mut rows = rows(&text, separator);
             let mut sheet = Self::default();
             for row in rows.by_ref().take(MAX_TITLE_ROWS) {
-                sheet.headers = row?.cells;
+                let Row { line, cells } = row?;
+                sheet.headers = cells;
                 if required.iter().all(|name| sheet.column(name).is_some()) {
                     sheet.rows = rows.collect::<Result<_>>()?;
-                    return sheet.checked(required).with_context(|| path.display().to_string());
+                    let checked = sheet.checked(required, separator.into());
+                    return checked.with_context(|| path.display().to_string());
                 }
-                sheet.titles.push(std::mem::take(&mut sheet.headers));
+                sheet.titles.push(Row { line, cells: std::mem::take(&mut sheet.headers) });
             }
         }
         bail!("{} has no header row with the columns {}", path.display(), required.join(" and "))
@@ -61,15 +64,24 @@ impl Sheet {
         if path.exists() { Self::read(path, required) } else { Ok(Self::default()) }
     }
 
-    fn checked(mut self, required: &[&str]) -> Result<Self> {
-        for name in required {
-            if self.headers.iter().filter(|header| normalized(header) == *name).count() > 1 {
-                bail!("two columns are named {name}");
-            }
-        }
+    fn checked(mut self, required: &[&str], separator: char) -> Result<Self> {
+        self.refuse_twins(required)?;
         // Joining two files leaves the second one's header among the rows.
-        self.rows.retain(|row| row.cells != self.headers);
+        let header: Vec<_> = self.headers.iter().map(|header| normalized(header)).collect();
+        self.rows.retain(|row| row.cells.iter().map(|c| normalized(c)).ne(header.iter().cloned()));
+        let key = self.column(required[0]).expect("a required column");
+        if let Some(row) = self.titles.iter().find(|row| parse_address(row.get(Some(key))).is_ok())
+        {
+            bail!("line {} is above the header, but has an address as a row does", row.line);
+        }
+        let is_row = |line: &str| {
+            let cell = line.split(separator).nth(key).unwrap_or_default();
+            line.contains(separator) == (header.len() > 1) && parse_address(cell).is_ok()
+        };
         for row in &self.rows {
+            if row.cells.iter().any(|cell| cell.split(['\r', '\n']).skip(1).any(is_row)) {
+                bail!("a cell of line {} holds the rows below it; is a quote missing?", row.line);
+            }
             if row.cells.iter().skip(self.headers.len()).any(|cell| !cell.trim().is_empty()) {
                 let (line, found, expected) = (row.line, row.cells.len(), self.headers.len());
                 bail!(
@@ -78,6 +90,19 @@ impl Sheet {
             }
         }
         Ok(self)
+    }
+
+    pub fn refuse_twins(&self, names: &[&str]) -> Result<()> {
+        for name in names {
+            if self.headers.iter().filter(|header| normalized(header) == *name).count() > 1 {
+                bail!("two columns are named {name}");
+            }
+        }
+        Ok(())
+    }
+
+    pub fn has_header(&self) -> bool {
+        !self.headers.is_empty()
     }
 
     pub fn column(&self, name: &str) -> Option<usize> {
@@ -127,7 +152,7 @@ impl Sheet {
         };
         let rows = std::iter::once(header.collect()).chain(self.rows.iter().map(padded));
         Staged::user_file(path, &to_csv(rows)?)?.commit()?;
-        for title in self.titles.iter().map(|cells| cells.join(" ")) {
+        for title in self.titles.iter().map(|row| row.cells.join(" ")) {
             let (path, title) = (path.display(), title.trim());
             notify(Notice::Note(format!("{path}: left out the row above the header: {title}")));
         }
@@ -176,5 +201,5 @@ fn rows(text: &str, separator: u8) -> impl Iterator<Item = Result<Row>> {
 }
 
 fn normalized(header: &str) -> String {
-    header.trim().trim_matches('"').to_lowercase().replace([' ', '-'], "_")
+    header.trim().trim_matches(['"', '\u{feff}']).to_lowercase().replace([' ', '-'], "_")
 }

@@ -92,13 +92,6 @@ impl Folder {
             make one with `evm-decode abi fetch`, or name another folder with --dir",
             dir.display()
         );
-        // An editor empties a file before it writes it, and so does a redirection that fails.
-        for ((name, _), stamp) in FILES.iter().zip(Self::stamp(dir)) {
-            ensure!(
-                !matches!(stamp, Some((_, 0))),
-                "{name}.csv is empty; to remove its rows, delete it or leave its header in it"
-            );
-        }
         let contracts = ContractsFile::read_or_new(&dir.join("contracts_abi.csv"))?;
         let Signatures { tables, mut unreadable, .. } = Signatures::of(&contracts, notify);
         let mut tables: Vec<_> = (tables.into_iter())
@@ -150,7 +143,14 @@ fn read_table(
     let path = dir.join(format!("{name}.csv"));
     let required = columns.iter().filter(|(_, holds)| matches!(holds, Address | Name));
     let sheet = Sheet::read_or_new(&path, &required.map(|(name, _)| *name).collect::<Vec<_>>())?;
-    let places: Vec<_> = columns.iter().map(|(name, _)| sheet.column(name)).collect();
+    // An editor empties a file before it writes it, and so does a redirection that fails.
+    ensure!(
+        sheet.has_header() || !path.exists(),
+        "{name}.csv is empty; to remove its rows, delete it or leave its header in it"
+    );
+    let names: Vec<_> = columns.iter().map(|(name, _)| *name).collect();
+    sheet.refuse_twins(&names).with_context(|| path.display().to_string())?;
+    let places: Vec<_> = names.iter().map(|name| sheet.column(name)).collect();
     if let Some(warning) = misnamed_columns(&sheet, columns) {
         notify(Notice::Warning(format!("{}: {warning}", path.display())));
     }
@@ -165,7 +165,7 @@ fn read_table(
         cells.map_err(|error| notify(failed(error))).ok()
     };
     let rows = sheet.rows.into_iter().filter_map(read).collect();
-    Ok(Table { name, columns: columns.iter().map(|(name, _)| name.to_string()).collect(), rows })
+    Ok(Table { name, columns: names.into_iter().map(String::from).collect(), rows })
 }
 
 /// A user's own column is fine, unless it may be meant for one that picks an ABI.

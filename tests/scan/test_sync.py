@@ -95,6 +95,14 @@ def test_a_kill_after_any_write_is_mended_by_the_next_run(ch, sync, url, tmp_pat
     [
         ("other.csv", "", "has no contracts_abi.csv"),
         ("contracts_abi.csv", "", "contracts_abi.csv is empty"),
+        ("contracts_registry.csv", "\ufeff\r\n", "contracts_registry.csv is empty"),
+        (
+            "contracts_registry.csv",
+            f"{TOKEN},T\naddress,contract_type",
+            "line 1 is above the header",
+        ),
+        ("contracts_registry.csv", f'address,note\n{TOKEN},"a\n{OTHER},b', "is a quote missing"),
+        ("abi_versions.csv", "address,to_block,To Block", "two columns are named to_block"),
         ("contracts_abi.csv", f"contract_address,abi_json\n{TOKEN},[oops", "line 2"),
         ("contracts_registry.csv", "address\n0x12", "line 2: address"),
         ("contracts_registry.csv", f"address,abi_source_address\n{TOKEN},erc21", '"erc21"'),
@@ -141,6 +149,15 @@ def test_a_table_with_the_name_of_a_view_is_kept(ch, sync, tmp_path, name):
 def test_a_stored_table_cannot_take_the_name_of_a_view(sync, tmp_path):
     write_abi(tmp_path, "amount")
     assert "choose another name" in sync("--into", "factory_children", succeeds=False)
+    sync("--into", "decoded_logs", "--extra-columns", "signature", succeeds=False)
+    assert sync() == "Nothing to change.\n"
+
+
+def test_files_that_were_joined_with_their_byte_order_marks(ch, sync, tmp_path):
+    files = [f'\ufeffaddress,note\r\n{token},"see\r\n{OTHER}"\r\n' for token in (TOKEN, OTHER)]
+    (tmp_path / "contracts_registry.csv").write_text("".join(files))
+    sync()
+    assert sorted(ch.rows("SELECT address FROM contracts_registry")) == [[TOKEN], [OTHER]]
 
 
 FACTORIES = f"factory_address,creation_event_name,child_address_param\n{TOKEN},"
