@@ -24,14 +24,18 @@ const ENTRY_KEYS: [&str; 10] = [
     "signature",
 ];
 
+/// Go and C# write keys with a capital.
 #[derive(Deserialize)]
 struct Fragment<'a> {
-    #[serde(rename = "type")]
+    #[serde(rename = "type", alias = "Type")]
     kind: Option<String>,
+    #[serde(alias = "Name")]
     name: Option<String>,
-    #[serde(borrow)]
+    #[serde(borrow, alias = "Inputs")]
     inputs: Option<Vec<JsonParam<'a>>>,
+    #[serde(alias = "Outputs")]
     outputs: Option<Vec<JsonParam<'a>>>,
+    #[serde(alias = "Anonymous")]
     anonymous: Option<&'a RawValue>,
     #[serde(rename = "stateMutability")]
     state_mutability: Option<&'a RawValue>,
@@ -43,11 +47,13 @@ struct Fragment<'a> {
 
 #[derive(Deserialize)]
 struct JsonParam<'a> {
+    #[serde(alias = "Name")]
     name: Option<String>,
-    #[serde(rename = "type")]
+    #[serde(rename = "type", alias = "Type")]
     ty: String,
-    #[serde(borrow)]
+    #[serde(borrow, alias = "Indexed")]
     indexed: Option<&'a RawValue>,
+    #[serde(alias = "Components")]
     components: Option<Vec<JsonParam<'a>>>,
 }
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from chain import address
+from chain import address, topic, word
 
 CASES = (Path(__file__).parents[1] / "cases" / "abi_file_cases.jsonl").read_text().splitlines()
 PAID = [{"type": "event", "name": "Paid", "inputs": [{"name": "n", "type": "uint256"}]}]
@@ -202,3 +202,17 @@ def test_what_a_missing_import_costs_is_told(add):
         "`IERC20` is not found, and is taken for an interface",
         "these imports are not found: ./Gone.sol",
     ]
+
+
+@pytest.mark.parametrize("script", ["const abi = {}.concat(base)", "let abi = {}; abi.push(more)"])
+def test_entries_that_a_script_adds_as_it_runs_are_missed_aloud(add, script):
+    result = add({"abi.js": f"other.push(2)\n{script.format(TEXT)}"})
+    assert list(result.entries) == ["Paid(uint256)"]
+    assert result.stderr.count("are left out") == result.stderr.count("line 2") == 1
+
+
+def test_keys_with_a_capital(add, cli):
+    inputs = [{"Name": "n", "Type": "uint256", "Indexed": True}]
+    add({"go.json": json.dumps([{"type": "event", "Name": "Paid", "Inputs": inputs}])})
+    log = {"topics": [topic("Paid(uint256)"), word(5)], "data": "0x"}
+    assert json.loads(cli("decode", input=json.dumps(log)).stdout)["params"] == {"n": "5"}

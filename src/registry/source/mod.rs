@@ -45,7 +45,7 @@ pub fn find_abis<'a>(
         return solc_listing(text);
     }
     if is_script {
-        return script::find_abis(text);
+        return script::find_abis(text, warn);
     }
     ensure!(
         !matches!(&*ending, "vy" | "vyi"),
@@ -54,7 +54,7 @@ pub fn find_abis<'a>(
     let signatures = Abi::parse(text.as_bytes());
     if !signatures.problems.is_empty() {
         if ending != "sol" && has_line(&SCRIPT_STARTS) {
-            return script::find_abis(text);
+            return script::find_abis(text, warn);
         }
         let has_anywhere = || SOLIDITY_STARTS.iter().any(|start| text.contains(start));
         if has_line(&SOLIDITY_STARTS) || (ending == "sol" && has_anywhere()) {

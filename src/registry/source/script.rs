@@ -7,8 +7,8 @@ use serde_json::{Map, Value, json};
 use tree_sitter::Node;
 use tree_sitter_typescript::LANGUAGE_TYPESCRIPT;
 
-use super::find_in;
 use super::syntax::{MAX_DEPTH, line_of, line_of_error, named_parts, parse};
+use super::{Warn, find_in};
 use crate::abi::wrapper::Found;
 use crate::abi::{AbiProblem, MAX_ABI_BYTES};
 
@@ -16,11 +16,14 @@ use crate::abi::{AbiProblem, MAX_ABI_BYTES};
 const PASS_THROUGH: [&str; 6] =
     ["parseAbi", "parseAbiItem", "narrow", "Interface", "parse", "freeze"];
 
+/// Methods that add to a list.
+const ADDING: [&str; 4] = ["concat", "push", "unshift", "splice"];
+
 /// Constants that refer to each other could otherwise grow without bound.
 const MAX_COPIED_BYTES: usize = 4 * MAX_ABI_BYTES;
 
 /// Every ABI in a script, under the name of the constant that holds it.
-pub(super) fn find_abis(text: &str) -> Result<Vec<Found<'static>>> {
+pub(super) fn find_abis(text: &str, warn: Warn) -> Result<Vec<Found<'static>>> {
     let tree = parse(LANGUAGE_TYPESCRIPT, text)?;
     let mut script = Script { text, constants: HashMap::new(), copied_bytes: 0 };
     let (mut found, mut unread) = (Vec::new(), vec![(tree.root_node(), "")]);
@@ -28,6 +31,9 @@ pub(super) fn find_abis(text: &str) -> Result<Vec<Found<'static>>> {
         // Half of a broken list must not pass for the whole.
         if node.is_error() && text[node.byte_range()].contains('[') {
             bail!("line {} cannot be parsed", line_of_error(node).unwrap_or_default());
+        }
+        if script.adds_to_an_abi(node)? {
+            warn(format!("line {}: the entries that it adds are left out", line_of(node)));
         }
         let Some(value) = script.literal(node)? else {
             let declared = node.child_by_field_name("name").or(node.child_by_field_name("left"));
@@ -95,6 +101,15 @@ impl<'a> Script<'a> {
             _ => self.passed_through(node).is_some(),
         };
         is_literal.then(|| self.value(node, 0)).transpose()
+    }
+
+    fn adds_to_an_abi(&mut self, node: Node) -> Result<bool> {
+        let list = node.child_by_field_name("object");
+        let Some(list) = list.filter(|_| ADDING.contains(&self.last_name(node))) else {
+            return Ok(false);
+        };
+        let value = self.value(list, 0)?;
+        Ok(value.is_array() && !abis_in_constant(self.last_name(list), &value).is_empty())
     }
 
     fn passed_through<'t>(&self, call: Node<'t>) -> Option<Node<'t>> {
