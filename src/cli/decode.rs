@@ -26,7 +26,7 @@ pub struct Args {
     /// The folder that holds contracts_abi.csv [default: this one]
     #[arg(long)]
     dir: Option<PathBuf>,
-    /// Leave out the folder's rows for other chains
+    /// The chain, where the input names none; it picks among the rows of abi_versions.csv
     #[arg(long, value_name = "ID")]
     chain: Option<u64>,
     /// The contract, where the input names none

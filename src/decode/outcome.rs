@@ -14,10 +14,15 @@ pub struct Decoded<'a> {
     pub(super) name_len: usize,
     pub warnings: Warnings,
     /// The ABI has another event for the same logs, which indexes other parameters.
-    pub is_ambiguous: bool,
+    pub(super) is_ambiguous: bool,
 }
 
 impl<'a> Decoded<'a> {
+    /// A warning that the released SQL functions do not give.
+    pub fn ambiguity(&self) -> Option<&'static str> {
+        self.is_ambiguous.then_some("ambiguous_abi")
+    }
+
     pub fn name(&self) -> &'a str {
         &self.signature[..self.name_len]
     }

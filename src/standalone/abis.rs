@@ -1,6 +1,6 @@
 //! The ABIs that a record is tried with, in order.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::RangeInclusive;
 use std::path::Path;
 
@@ -10,7 +10,7 @@ use indexmap::IndexSet;
 
 use super::{Payload, Record};
 use crate::abi::{Abi, Entry, Kind};
-use crate::registry::Notify;
+use crate::registry::{Notice, Notify};
 use crate::sync::Folder;
 
 /// A label for the row, and ABI text.
@@ -23,11 +23,15 @@ pub struct Abis {
     by_selector: HashMap<Vec<u8>, String>,
     /// Labels and texts of the ABIs that serve any contract.
     general: Vec<(String, String)>,
+    /// The chain of the records that name none.
+    chain: Option<u64>,
 }
 
 /// A row that gives a contract the ABI of another, or a built-in one.
 struct Source {
     abi: SourceAbi,
+    /// Zero for any.
+    chain: u64,
     blocks: RangeInclusive<u64>,
 }
 
@@ -44,7 +48,7 @@ impl Abis {
 
     /// The registry's files in `dir`, such as it has, and then the catalogue.
     pub fn of_folder(dir: &Path, chain: Option<u64>, notify: Notify) -> Result<Self> {
-        let mut abis = Self::given(vec![("known".into(), "known".into())]);
+        let mut abis = Self { chain, ..Self::given(vec![("known".into(), "known".into())]) };
         if !Folder::is_at(dir) {
             return Ok(abis);
         }
@@ -52,15 +56,19 @@ impl Abis {
         abis.add_contracts(&folder)?;
         let columns = ["address", "abi_source_address", "chain_id", "from_block", "to_block"];
         for [address, source, own_chain, first, last] in folder.cells("abi_versions", columns) {
-            // Zero is any chain, or no end.
+            // Zero is no end.
             let last = if last == "0" { u64::MAX } else { last.parse()? };
-            if chain.is_none_or(|chain| own_chain == "0" || own_chain.parse() == Ok(chain)) {
-                abis.add_source(address.parse()?, source, first.parse()?..=last);
-            }
+            abis.add_source(address.parse()?, source, own_chain.parse()?, first.parse()?..=last);
+        }
+        let chains: HashSet<_> = abis.sources.values().flatten().map(|s| s.chain).collect();
+        if chain.is_none() && chains.iter().filter(|chain| **chain != 0).count() > 1 {
+            let text = "abi_versions.csv has rows for several chains; \
+                pass --chain unless each log or call has its chain_id";
+            notify(Notice::Warning(text.into()));
         }
         let columns = ["address", "abi_source_address"];
         for [address, source] in folder.cells("contracts_registry", columns) {
-            abis.add_source(address.parse()?, source, 0..=u64::MAX);
+            abis.add_source(address.parse()?, source, 0, 0..=u64::MAX);
         }
         Ok(abis)
     }
@@ -68,10 +76,14 @@ impl Abis {
     pub(super) fn candidates(&self, record: &Record) -> Vec<Candidate<'_>> {
         let address = record.origin.address.as_str().and_then(|text| text.parse().ok());
         let block = record.origin.block_number.as_u64();
+        let chain = record.origin.chain_id.or(self.chain);
         let of = |address| self.by_contract.get(address).map(String::as_str);
         let sources = address.and_then(|address: Address| self.sources.get(&address));
         // A record without a block is taken to be of the latest.
-        let holds = |source: &&Source| source.blocks.contains(&block.unwrap_or(u64::MAX));
+        let holds = |source: &&Source| {
+            source.blocks.contains(&block.unwrap_or(u64::MAX))
+                && chain.is_none_or(|chain| [0, chain].contains(&source.chain))
+        };
         let borrowed = sources.into_iter().flatten().filter(holds).filter_map(|s| match &s.abi {
             SourceAbi::Of(other) => of(other),
             SourceAbi::BuiltIn(name) => Some(name.as_str()),
@@ -111,13 +123,19 @@ impl Abis {
         Ok(())
     }
 
-    fn add_source(&mut self, contract: Address, source: &str, blocks: RangeInclusive<u64>) {
+    fn add_source(
+        &mut self,
+        contract: Address,
+        source: &str,
+        chain: u64,
+        blocks: RangeInclusive<u64>,
+    ) {
         let abi = match source.parse() {
             Ok(address) => SourceAbi::Of(address),
             Err(_) if source.is_empty() => SourceAbi::Of(contract),
             Err(_) => SourceAbi::BuiltIn(source.into()),
         };
-        self.sources.entry(contract).or_default().push(Source { abi, blocks });
+        self.sources.entry(contract).or_default().push(Source { abi, chain, blocks });
     }
 }
 

@@ -65,7 +65,8 @@ impl<'a> RowDecoder<'a> {
                 Ok(decoded) => {
                     row = Row { abi: label, params: as_json(params), ..Row::default() };
                     (row.name, row.signature) = (decoded.name().into(), decoded.signature.into());
-                    row.warnings.extend(decoded.warnings.names());
+                    row.warnings
+                        .extend(decoded.ambiguity().into_iter().chain(decoded.warnings.names()));
                     break;
                 }
                 Err(failure) => failure,

@@ -20,6 +20,8 @@ pub enum Payload {
 /// Where on the chain a record is, as far as the input says.
 #[derive(Default, Serialize)]
 pub struct Origin {
+    #[serde(skip)]
+    pub chain_id: Option<u64>,
     #[serde(skip_serializing_if = "Value::is_null")]
     pub block_number: Value,
     #[serde(skip_serializing_if = "Value::is_null")]
@@ -43,7 +45,9 @@ impl Record {
 /// The fields that we read. `None` is an absent one.
 #[derive(Default)]
 pub(super) struct Fields {
+    chain_id: Option<Value>,
     address: Option<Value>,
+    contract_address: Option<Value>,
     to: Option<Value>,
     topics: Option<Value>,
     topic_columns: [Option<Value>; 4],
@@ -61,7 +65,9 @@ impl Fields {
     /// `key` is in lower case, without underscores.
     pub fn slot(&mut self, key: &str) -> Option<&mut Option<Value>> {
         Some(match key {
+            "chainid" => &mut self.chain_id,
             "address" => &mut self.address,
+            "contractaddress" => &mut self.contract_address,
             "to" | "toaddress" => &mut self.to,
             "topics" => &mut self.topics,
             "topic0" => &mut self.topic_columns[0],
@@ -86,7 +92,7 @@ impl Fields {
         // ethers and `eth_call` say `data` for a transaction's input.
         let is_call = self.input.is_some() || (self.to.is_some() && self.data.is_some());
         let (payload, address) = if is_log {
-            (self.log(), self.address)
+            (self.log(), self.address.or(self.contract_address))
         } else if is_call {
             let input = hex_text(self.input.or(self.data).unwrap_or_default(), "input");
             (input.map(|input| Payload::Call { input }), self.to)
@@ -96,6 +102,7 @@ impl Fields {
             return Some(Err(format!("the node answered with an error: {message:.300}")));
         };
         let origin = Origin {
+            chain_id: quantity(self.chain_id).as_u64().filter(|chain| *chain != 0),
             block_number: quantity(self.block_number),
             transaction_hash: lower_hex(self.transaction_hash.or(self.hash)),
             log_index: quantity(self.log_index),

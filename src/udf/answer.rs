@@ -80,8 +80,8 @@ impl Answer {
                 if report != Report::ViewWithoutSignature {
                     self.signatures.write(decoded.signature.as_bytes());
                 }
-                if decoded.is_ambiguous && report != Report::Public {
-                    self.warnings.push(b"ambiguous_abi");
+                if let Some(warning) = decoded.ambiguity().filter(|_| report != Report::Public) {
+                    self.warnings.push(warning.as_bytes());
                 }
                 decoded.warnings.names().for_each(|name| self.warnings.push(name.as_bytes()));
             }

@@ -200,6 +200,9 @@ def test_the_folders_abis_come_before_the_catalogue(cli, decode, tmp_path):
     for block in [9, 9.0, "9", "0x9"]:
         assert seen(transfer(blockNumber=block)) == ("contract", "old")
     assert seen(transfer(blockNumber=9), "--chain", 100) == ("contract", "own")
+    assert seen(transfer(blockNumber=9, chainId="0x64"), "--chain", 1) == ("contract", "own")
+    renamed = {"topics": transfer()["topics"], "data": transfer()["data"], "contract_address": BOB}
+    assert seen(renamed) == ("contract", "wad")
     assert seen(transfer(address=BOB)) == ("contract", "wad")
     assert seen(transfer(address=OTHER)) == seen(call) == ("registry", "own")
     assert seen(call, "--to", SOURCE) == ("contract", "old")
@@ -243,3 +246,13 @@ def test_a_call_tracer_has_calls_and_logs_at_every_depth(decode):
         "7",
         "7",
     ]
+
+
+def test_files_that_were_joined_with_their_byte_order_marks(decode):
+    assert values(decode("".join("\ufeff" + lines(log) for log in LOGS))) == ["1", "2"]
+
+
+def test_events_that_index_other_parameters_are_warned_of(decode, tmp_path):
+    rival = "event Transfer(address from, address indexed to, uint256 indexed value)"
+    (tmp_path / "it.abi").write_text(f"{named_transfer('value')}\n{rival}")
+    assert decode(lines(transfer()), "--abi", "it.abi")[0]["warnings"] == ["ambiguous_abi"]
