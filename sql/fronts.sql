@@ -30,9 +30,10 @@ ORDER BY ({{ key }});
     {% for given in [options.canonical_blocks, options.checkpoints] if given and can_look %}
         {% do evm_decode._ask('SELECT chain_id, block_number FROM ' ~ given.sql ~ ' LIMIT 0') %}
     {% endfor %}
+    {% set settled_by = options.canonical_blocks and {'canonical_blocks': options.canonical_blocks.sql, 'checkpoints': options.checkpoints.sql} %}
     {% for kind in ['logs', 'transactions', 'traces'] if options[kind] %}
         {% set table = evm_decode._describe(none, kind, dict(options[kind], columns=options.columns, chain=options.chain, can_look=can_look,
-            is_remote=target.cluster, has_canonical_blocks=options.canonical_blocks)) %}
+            is_remote=target.cluster, settled_by=settled_by)) %}
         {% if not evm_decode._may_have(table, 'block_timestamp') %}
             {% do evm_decode._warn(none, table.sql ~ ' has no time column, so its rows are dated 1970; name one with ' ~ evm_decode._how_to_name('block_timestamp')) %}
         {% endif %}
@@ -41,8 +42,8 @@ ORDER BY ({{ key }});
         {% endif %}
         {% set result.jobs = result.jobs + [dict(options,
             table=table,
-            canonical_blocks=options.canonical_blocks and options.canonical_blocks.sql,
-            checkpoints=options.checkpoints and options.checkpoints.sql,
+            canonical_blocks=table.settled_by.canonical_blocks,
+            checkpoints=table.settled_by.checkpoints,
             public_signatures=options.public_signatures and 'public_signatures',
             drops='nothing' if options.include_failed else 'reverted',
             signatures={'event': 'event_signatures', 'function': 'function_signatures', 'error': 'error_signatures'},

@@ -72,7 +72,7 @@ SELECT * FROM (
 {% for job in jobs %}
 SELECT '{{ names[job.table.kind] }}' AS source, concat('0x', lower(hex({{ evm_decode._bytes('_evm_address', 20) }} AS _evm_emitter))) AS contract_address,
     count() AS raw_rows, concat('0x', lower(hex(topK(1)({{ evm_decode._selector(job) }})[1]))) AS commonest_selector
-FROM ({{ evm_decode._source(evm_decode._ranged(job, suffix), [evm_decode._has_selector() if job.table.kind != 'logs']) }})
+FROM ({{ evm_decode._source(evm_decode._ranged(job, suffix), ['_evm_wanted', evm_decode._has_selector() if job.table.kind != 'logs']) }})
 GROUP BY _evm_emitter
 HAVING _evm_emitter != '' AND _evm_emitter GLOBAL NOT IN ({{ evm_decode._contract_addresses(job) }})
 {{ 'UNION ALL' if not loop.last }}

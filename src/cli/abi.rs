@@ -16,7 +16,6 @@ use crate::registry::{
     AbiFile, Address, Contract, ContractsFile, Explorers, Histories, Log, Notice, Services,
     UPGRADE_EVENTS, parse_address,
 };
-use crate::scan;
 use crate::sql::{self, Table};
 use crate::staged::folder_of;
 
@@ -173,10 +172,7 @@ fn read_histories(
     chain: u64,
 ) -> Result<Histories> {
     let client = connection.required_client()?;
-    let mut sources = sql::Sources { logs: Some(logs.clone()), ..Default::default() };
-    if scan::is_source(&client, Some(logs))? {
-        sources = scan::sources(sources);
-    }
+    let sources = sql::Sources { logs: Some(logs.clone()), ..Default::default() };
     let mut upgrades = Vec::new();
     for event in &UPGRADE_EVENTS {
         let query = sql::logs_with_topic(&client, &sources, proxies, event.topic())?;

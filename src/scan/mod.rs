@@ -27,7 +27,7 @@ use anyhow::{Error, Result, anyhow};
 pub use contracts::Contracts;
 pub use node::Url;
 pub use status::{Status, statuses};
-pub use tables::{TABLES, check_tables, has_tables, is_source, sources, views};
+pub use tables::{TABLES, check_tables, has_tables, is_source, views};
 pub use topics::Topics;
 
 use crate::clickhouse::{self, Client};

@@ -131,16 +131,11 @@ pub fn is_source(client: &Client, logs: Option<&Table>) -> Result<bool> {
     Ok(logs.map_or(Ok(true), is_ours)? && has_tables(client)?)
 }
 
-/// The given sources, made to read a scan's tables.
-pub fn sources(sources: Sources) -> Sources {
+/// The given views, made to read a scan's tables.
+pub fn views(views: Views) -> Views {
     let [logs, canonical_blocks, checkpoints] =
         ["logs", "canonical_blocks", "checkpoints"].map(|name| name.parse().ok());
-    Sources { logs, canonical_blocks, checkpoints, ..sources }
-}
-
-/// The same for views.
-pub fn views(views: Views) -> Views {
-    let mut sources = sources(views.sources);
+    let mut sources = Sources { logs, canonical_blocks, checkpoints, ..views.sources };
     if !sources.extra_columns.iter().any(|column| column == "chain_id") {
         sources.extra_columns.insert(0, "chain_id".into());
     }

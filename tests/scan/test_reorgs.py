@@ -1,5 +1,6 @@
 """Through reorgs, kills and outages, the view ends up equal to the node's own logs."""
 
+import json
 import os
 import threading
 from random import Random
@@ -8,6 +9,8 @@ from nodes import FINALITY, TOKENS, Provider
 from scanner import eventually, shown
 
 import sandbox.server
+from chain import create
+from sandbox.dbt import Project
 
 
 def matches(scanner, anvil):
@@ -135,3 +138,27 @@ def test_a_follower_outlasts_clickhouse_stopping(scanner, anvil, monkeypatch):
             stopped.clear()
             eventually(matches(scanner, anvil))
         assert process.poll() is None
+
+
+def test_typed_views_and_models_of_a_scans_logs_leave_out_replaced_blocks(scanner, anvil, tmp_path):
+    ch, random = scanner.ch, Random(10)
+    anvil.grow(random, 12)
+    scanner.to_head(anvil)
+    anvil.reorg(random, 8)
+    scanner.to_head(anvil)
+    expected = sorted([row[1], row[3]] for row in shown(anvil.logs()))
+    assert ch.value("SELECT count() FROM logs FINAL") > len(expected)
+
+    create(ch, "events", "t", "erc20", "--logs", "logs", "--url", scanner.url, only="t__transfer")
+    project = Project(ch, tmp_path / "dbt")
+    source = {"name": "raw", "schema": project.database, "tables": [{"name": "logs"}]}
+    project.write("models/raw.yml", json.dumps({"sources": [source]}))
+    project.write(
+        "models/model.sql",
+        "{{ config(materialized='incremental') }}"
+        "{{ evm_decode.decode_logs(source('raw', 'logs'), abi='erc20', all_addresses=true) }}",
+    )
+    for command in ("deps", "run", "run"):
+        project.dbt(command)
+    for name in ("t__transfer", "model"):
+        assert sorted(ch.rows(f"SELECT block_number, log_index FROM {name}")) == expected

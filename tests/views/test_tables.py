@@ -5,13 +5,16 @@ import pytest
 from chain import (
     ALICE,
     PAY,
+    REORGS,
     TRANSFER,
     add_abis,
     address,
     column,
     create,
+    create_reorg_tables,
     insert,
     payment,
+    placed,
     reads_at_most,
     recoded,
     trace,
@@ -43,6 +46,7 @@ LOGS = {
         '[\n  "' || concat_ws('",\n  "', topic0, topic1, topic2) || '",\n  null\n]' AS topics""",
     "two spellings": f"""{LOG}, topic0, topic1, topic2, topic3, block_timestamp, 5 AS timestamp,
         '' AS contract_address, '' AS log_data, 0 AS is_deleted, 1 AS _peerdb_is_deleted""",
+    "absent as 0x": f"{LOG}, block_timestamp, topic0, topic1, topic2, '0x' AS topic3",
     "raw words": f"{PLACED}, {RAW}, block_timestamp, unhex(topic0 || topic1 || topic2) AS topics",
     "camel case": """block_number AS blockNumber, transaction_hash AS txHash, log_index AS logIndex,
         address AS contract_address, data, topic0 AS topic_1, topic1 AS topic_2, topic2 AS topic_3,
@@ -103,11 +107,22 @@ def test_a_fixed_address_that_ends_in_zeros(db, url, look):
     ]
 
 
-@pytest.mark.parametrize("time", ["toUInt64({}) * 1000", "toString({})"])
-def test_our_own_time_column_may_hold_milliseconds_or_text(db, url, time):
+@pytest.mark.parametrize(
+    "time",
+    [
+        "toUInt64({}) * 1000",
+        "toInt64({}) * 1000000",
+        "toDecimal128(toUInt32({}), 0)",
+        "toString({})",
+        "'0x' || lower(hex(toUInt32({})))",
+    ],
+)
+def test_our_own_time_column_in_any_unit_even_before_it_has_rows(db, url, time):
     reshape(db, "logs", f"* REPLACE ({time.format('block_timestamp')} AS block_timestamp)")
+    db.run("RENAME TABLE theirs TO later; CREATE TABLE theirs AS later")
     create(db, "views", "--logs", "theirs", "--url", url, only="decoded_logs_by_time")
     create(db, "events", "t", "erc20", "--logs", "theirs", "--url", url, only="t__transfer")
+    db.run("INSERT INTO theirs SELECT * FROM later")
     twin = f"decoded_logs_by_time(from_time = {NOON}, to_time = {NOON + 1})"
     assert db.rows(f"SELECT block_timestamp FROM {twin}") == db.rows(
         "SELECT block_timestamp FROM theirs"
@@ -282,3 +297,83 @@ def test_raw_rows_are_never_the_side_of_a_join_that_is_held_in_memory(db, url, b
         for view in ("decoded_logs", "decoded_traces"):
             plan = db.text(f"EXPLAIN actions = 1 SELECT * FROM {view}").lower()
             assert "type: left" in plan and "type: right" not in plan
+
+
+REPLACING = "ReplacingMergeTree(insert_version) PARTITION BY toYYYYMM(block_timestamp)"
+
+
+def copy_unmerged(ch, select, engine, key):
+    """Each version is a part of its own."""
+    ch.run(f"""CREATE TABLE theirs ENGINE = {engine} ORDER BY ({key})
+        SETTINGS allow_nullable_key = 1 AS SELECT * FROM ({select}) WHERE 0;
+        SYSTEM STOP MERGES theirs""")
+    for version in column(ch, f"SELECT DISTINCT insert_version FROM ({select})"):
+        ch.run(f"INSERT INTO theirs SELECT * FROM ({select}) WHERE insert_version = {version}")
+
+
+@pytest.mark.parametrize(
+    ("family", "looks"), [("MergeTree", False), ("MergeTree", True), (REPLACING, True)]
+)
+def test_a_block_that_a_reorg_moved_to_the_next_month_is_in_that_one_alone(db, url, family, looks):
+    stale = transfer(131, 0, TOKEN, 1, block_timestamp="2025-01-31 23:59:59")
+    moved = {"block_timestamp": "2025-02-01 00:00:11", "block_hash": word(5), "version": 2}
+    insert(db, "logs", stale, transfer(131, 0, TOKEN, 2, **moved))
+    key = "block_number, transaction_index, log_index"
+    copy_unmerged(db, "SELECT *, insert_version FROM logs", family, key)
+    options = ["--logs", "theirs", *["--url", url] * looks]
+    create(db, "views", *options, only="decoded_logs_by_time")
+    create(db, "events", "t", "erc20", *options, only="t__transfer_by_time")
+    for first, end, expected in [("1970-01-01", "2025-02-01", 7), ("2025-02-01", "2106-02-07", 2)]:
+        twin = f"by_time(from_time = '{first}', to_time = '{end}')"
+        assert column(db, f"SELECT value FROM t__transfer_{twin}") == [expected]
+        assert column(db, f"SELECT decoded_params['value'] FROM decoded_logs_{twin}") == [
+            str(expected)
+        ]
+
+
+def test_a_row_that_is_deleted_by_its_key_alone(db, url):
+    insert(db, "logs", transfer(102, 0, TOKEN, 8), placed(102, 0, log_index=0, version=2))
+    select = """SELECT * REPLACE (if(is_deleted, '', transaction_hash) AS transaction_hash),
+        insert_version, toUInt8(address IS NULL) AS is_deleted FROM logs"""
+    engine = "ReplacingMergeTree(insert_version, is_deleted)"
+    copy_unmerged(db, select, engine, "block_number, transaction_index, log_index")
+    create(db, "views", "--logs", "theirs", "--url", url, only="decoded_logs")
+    assert column(db, "SELECT decoded_params['value'] FROM decoded_logs") == ["7"]
+
+
+@pytest.mark.parametrize(
+    ("key", "options"), [("action_to, block_number", []), ("block_number", REORGS)]
+)
+def test_a_failure_that_was_replaced_takes_no_call_with_it(db, url, key, options):
+    create_reorg_tables(db)
+    db.run(f"INSERT INTO canonical VALUES (1, 101, '{word(101)}', 1)")
+    db.run("INSERT INTO checkpoints VALUES (1, 101)")
+    root = trace(101, 0, "", TOKEN, payment(6))
+    insert(db, "traces", root | {"error": "Reverted"}, root | {"version": 2})
+    copy_unmerged(db, recoded("traces", "fixed"), "MergeTree", key)
+    create(db, "views", "--traces", "theirs", "--url", url, *options, only="decoded_traces")
+    assert column(db, "SELECT decoded_input['value'] AS v FROM decoded_traces ORDER BY v") == [
+        "6",
+        "7",
+    ]
+
+
+def test_a_row_that_is_cancelled_twice(db, url):
+    insert(db, "logs", *(transfer(102, 0, TOKEN, 8, version=n) for n in (1, 2, 3)))
+    select = (
+        "SELECT *, insert_version, if(insert_version = 1, 1, -1)::Int8 AS sign, 1 AS v FROM logs"
+    )
+    copy_unmerged(db, select, "VersionedCollapsingMergeTree(sign, v)", "block_number, log_index")
+    create(db, "views", "--logs", "theirs", "--url", url, only="decoded_logs")
+    assert column(db, "SELECT decoded_params['value'] FROM decoded_logs") == ["7"]
+
+
+def test_a_corrected_address_beside_canonical_blocks(db, url):
+    create_reorg_tables(db)
+    db.run(f"INSERT INTO canonical VALUES (1, 101, '{word(101)}', 1)")
+    db.run("INSERT INTO checkpoints VALUES (1, 101)")
+    insert(db, "logs", transfer(101, 0, address(1), 7, version=2), transfer(101, 1, TOKEN, 8))
+    copy_unmerged(db, "SELECT *, insert_version FROM logs", "MergeTree", "block_number")
+    for look in ([], ["--url", url]):
+        create(db, "views", "--logs", "theirs", *REORGS, *look, only="decoded_logs")
+        assert column(db, "SELECT decoded_params['value'] FROM decoded_logs") == ["8"]

@@ -34,7 +34,7 @@
 {% macro _month_slot(job) -%}
     {%- do evm_decode._source_time(job) -%}
     {%- if job.table.has_odd_time and job.time_column == 'block_timestamp' -%}
-        {%- do evm_decode._fail('backfill', 'block_timestamp holds text or milliseconds. Make it a DateTime with'
+        {%- do evm_decode._fail('backfill', 'block_timestamp holds text or milliseconds, or has no rows to tell by. Make it a DateTime with'
             ~ " columns={'block_timestamp': 'block_timestamp'} and a full refresh, or run the model with the month vars") -%}
     {%- endif -%}
     1 /* the month of {{ job.table.kind }} by {{ job.time_column | replace('*/', '') }} */

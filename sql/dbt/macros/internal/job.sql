@@ -31,7 +31,7 @@
         'has_watermark': given.incremental_column not in [none, false, ''],
         'start': evm_decode._moment(macro, 'start_blocktime', given.start_blocktime) if given.start_blocktime else none,
     } %}
-    {% do job.update(evm_decode._abis_of_model(job, given)) %}
+    {% do job.update(table.settled_by, **evm_decode._abis_of_model(job, given)) %}
 
     {% set names = evm_decode._as_list(given.event_name_filter) %}
     {% if names or given.all_addresses %}

@@ -27,7 +27,7 @@ SELECT calls.*,
 FROM ({{ rows }}) AS calls
 LEFT ANY JOIN (
     SELECT _evm_block_number AS _evm_failed_block, {{ transaction }} AS _evm_failed_transaction, groupArray({{ path }}) AS _evm_failed_paths
-    FROM ({{ evm_decode._current(dict(job, wanted=evm_decode._has_failed(), keeps_every_call=true, lower_case=false, is_sparse=false, also_read=[])) }})
+    FROM ({{ evm_decode._current(dict(job, wanted=evm_decode._has_failed(), seeks_failures=true, is_sparse=false, also_read=[])) }})
     GROUP BY ALL
 ) AS failures ON _evm_block_number = _evm_failed_block AND {{ transaction }} = _evm_failed_transaction
 {% endmacro %}

@@ -16,7 +16,7 @@
         {% set rows = evm_decode._with_identity(job, contenders.rows) %}
         {% set rows = evm_decode._ranked(evm_decode._not_removed(job, rows)) if form == 'ranked' else evm_decode._grouped(job, rows, contenders.condition or '1') %}
     {% endif %}
-    {{ return(rows if job.table.kind == 'logs' or job.keeps_every_call else evm_decode._calls_that_count(job, rows)) }}
+    {{ return(rows if job.table.kind == 'logs' or job.seeks_failures else evm_decode._calls_that_count(job, rows)) }}
 {% endmacro %}
 
 
@@ -96,11 +96,11 @@ FROM ({{ rows }})
     {% endset %}
     {% if not job.is_queried or job.table.dedup == 'ranked' %}
         {% set rewritten = 'SELECT block FROM (' ~ blocks ~ ') WHERE is_rewritten' %}
-        {{ return({'rows': evm_decode._source(job, ['(_evm_wanted OR ' ~ evm_decode._is_in_blocks(job, rewritten) ~ ')'])}) }}
+        {{ return({'rows': evm_decode._canonical(job, evm_decode._source(job, ['(_evm_wanted OR ' ~ evm_decode._is_in_blocks(job, rewritten) ~ ')']))}) }}
     {% endif %}
     {# Unlike IN, a join lets a view's WHERE into its subquery. #}
     {% set rows %}
-        SELECT * FROM ({{ evm_decode._source(job) }}) AS all_rows
+        SELECT * FROM ({{ evm_decode._canonical(job, evm_decode._source(job)) }}) AS all_rows
         LEFT ANY JOIN (SELECT block, max(is_rewritten) AS _evm_is_rewritten FROM ({{ blocks }}) GROUP BY block) AS blocks
             ON _evm_block_number = blocks.block
     {% endset %}
@@ -108,15 +108,16 @@ FROM ({{ rows }})
 {% endmacro %}
 
 
-{# Whether other contracts' rows can be left unread. Without versions, or beside canonical blocks, they
-   replace nothing. Reading by an index on the address is the user's choice, at that price. #}
+{# Whether other contracts' rows can be left unread. Without versions they replace nothing.
+   Reading by an index on the address is the user's choice, at that price. #}
 {% macro _sees_only_wanted(job) %}
-    {{ return(job.canonical_blocks or not evm_decode._may_have(job.table, 'insert_version') or evm_decode._reads_by_address(job)) }}
+    {{ return(not evm_decode._may_have(job.table, 'insert_version') or evm_decode._reads_by_address(job)) }}
 {% endmacro %}
 
 
+{# The search for failed calls picks no address. #}
 {% macro _reads_by_address(job) %}
-    {{ return(job.lower_case or evm_decode._knows_spelling(job) and job.table.names.address in job.table.key[:2]) }}
+    {{ return(not job.seeks_failures and (job.lower_case or evm_decode._knows_spelling(job) and job.table.names.address in job.table.key[:2])) }}
 {% endmacro %}
 
 

@@ -31,7 +31,7 @@ FROM ({{ rows }})
 
 {# They apply to the subquery that they end, and to no other part of the user's query. #}
 {% macro _settings() -%}
-    SETTINGS output_format_arrow_compression_method = 'none', join_use_nulls = 0, join_algorithm = 'hash'
+    SETTINGS output_format_arrow_compression_method = 'none', join_use_nulls = 0, join_algorithm = 'hash', aggregate_functions_null_for_empty = 0
 {%- endmacro %}
 
 

@@ -1,17 +1,21 @@
 {# Looks at a raw table, so that the stages can write SQL for it.
 
-   given has `sql` (what follows FROM), `columns` (the user's own names), `chain`, `can_look`, and for a table
-   its `database` and `name` as SQL strings. The description adds:
+   given has `sql` (what follows FROM), `columns` (the user's own names), `chain`, `can_look`, perhaps
+   `settled_by` (the SQL of its `canonical_blocks` and `checkpoints`), and for a table its `database` and
+   `name` as SQL strings. The description adds:
      names, types   the table's name and type for each of our columns that it has; no types if unseen
      dedup          ranked, grouped, split or final: the cheapest form that gives the same rows
      only_chain     the one chain of a table that is read with FINAL though its key lacks the chain
      is_remote      a Distributed table, or a function that reads other servers
      keeps_time     its time column has our name and was not named, so it is shown as it is
-     has_odd_time   and holds text or milliseconds, which cannot be compared with a date
+     has_odd_time   and may hold what cannot be compared with a date, such as text or milliseconds
+     sign           a collapsing engine's column, which is negative in a row that cancels another
+     needs_final    it marks deleted rows in a way that only its engine can read
+     prefixes_absent_topics   it writes an absent topic as 0x
      key            the columns of its sorting key #}
 {% macro _describe(caller_name, kind, given) %}
     {% set named = evm_decode._named_columns(caller_name, kind, given.columns or {}) %}
-    {% set table = dict(given, caller_name=caller_name, kind=kind, names=named, types={}, dedup='ranked', key=[]) %}
+    {% set table = dict(given, caller_name=caller_name, kind=kind, names=named, types={}, dedup='ranked', key=[], settled_by=given.settled_by or {}) %}
     {% if not given.can_look %}
         {% if 'topics' in named %}
             {% do evm_decode._fail(caller_name, 'topics in one column can be read only from a table that can be looked at') %}
@@ -37,20 +41,61 @@
         {% set seen.ours = dict(seen.ours, **{column: seen.types[name]}) %}
     {% endfor %}
     {% set table = dict(table, names=names, types=seen.ours, engine=engine, key=engine.key,
+        settled_by=table.settled_by or evm_decode._tables_of_scan(table, engine.key),
         is_remote=given.is_remote or engine.name == 'Distributed', has_one_topics_column='topics' in named
             or 'topics' in names and ['topic0', 'topic1', 'topic2', 'topic3'] | reject('in', names) | list) %}
     {% do evm_decode._warn_of_traps(table, seen.types) %}
     {% set keeps_time = names.get('block_timestamp') == 'block_timestamp' and 'block_timestamp' not in named %}
     {{ return(dict(table, keeps_time=keeps_time, has_odd_time=keeps_time and evm_decode._has_odd_time(table),
+        sign=engine.sign if engine.sign in seen.types else '',
+        needs_final=engine.sign or evm_decode._deletes_by_key(table), prefixes_absent_topics=evm_decode._prefixes_absent_topics(table),
         **evm_decode._cheapest_dedup(table, seen.types))) }}
+{% endmacro %}
+
+
+{# The logs of a scan hold replaced blocks too, so they are never read without its other tables. #}
+{% macro _tables_of_scan(table, key) %}
+    {% if key[-2:] != ['block_hash', 'fingerprint'] %}
+        {{ return({}) }}
+    {% endif %}
+    {% set found = evm_decode._ask(
+        'SELECT database FROM system.tables WHERE database = ' ~ table.database ~ " AND name IN ('canonical_blocks', 'checkpoints')") %}
+    {% if found | length < 2 %}
+        {% do evm_decode._warn(table.caller_name, table.sql | trim ~ ' was written by scan, but canonical_blocks and checkpoints'
+            ~ ' cannot be seen beside it, so logs of replaced blocks may show') %}
+        {{ return({}) }}
+    {% endif %}
+    {% set database = evm_decode._identifier(found[0][0]) %}
+    {{ return({'canonical_blocks': database ~ '.canonical_blocks', 'checkpoints': database ~ '.checkpoints'}) }}
 {% endmacro %}
 
 
 {% macro _has_odd_time(table) %}
     {% set type = table.types.block_timestamp %}
-    {{ return('String' in type or 'Int64' in type and evm_decode._ask(
-        'SELECT toString(count()) FROM (SELECT block_timestamp FROM ' ~ table.sql ~ ' LIMIT 1000) WHERE block_timestamp >= ' ~ evm_decode._least_milliseconds()
-    )[0][0] != '0') }}
+    {% if 'Int64' in type %}
+        {{ return(not evm_decode._sample_says(table, 'block_timestamp', 'count() > 0 AND max(_evm_cell) < ' ~ evm_decode._least_milliseconds())) }}
+    {% endif %}
+    {{ return('Date' not in type and 'Int32' not in type) }}
+{% endmacro %}
+
+
+{% macro _prefixes_absent_topics(table) %}
+    {{ return('String' in table.types.get('topic3', '') and evm_decode._sample_says(table, 'topic3',
+        "countIf(_evm_cell IN ('0x', '\\\\x')) > countIf(ifNull(empty(_evm_cell), 1))")) }}
+{% endmacro %}
+
+
+{# A copy of another database's table may delete a row by its key alone, with no hash to match it by. #}
+{% macro _deletes_by_key(table) %}
+    {{ return('Replacing' in table.engine.name and 'is_deleted' in table.names and evm_decode._ask(
+        "SELECT '' FROM " ~ table.sql ~ ' WHERE ' ~ evm_decode._is_true(evm_decode._column(table, 'is_deleted'))
+        ~ ' AND ifNull(empty(' ~ evm_decode._column(table, 'transaction_hash') ~ '), 1) LIMIT 1') | length > 0) }}
+{% endmacro %}
+
+
+{% macro _sample_says(table, column, condition) %}
+    {{ return(evm_decode._ask('SELECT toString(toUInt8(ifNull(' ~ condition ~ ', 0))) FROM (SELECT '
+        ~ evm_decode._column(table, column) ~ ' AS _evm_cell FROM ' ~ table.sql ~ ' LIMIT 1000)')[0][0] == '1') }}
 {% endmacro %}
 
 
@@ -73,7 +118,7 @@
 {% macro _engine(given) %}
     {% set query %}
         SELECT engine, sorting_key, partition_key,
-            extract(replaceRegexpAll(engine_full, '\'[^\']*\',? ?|`', ''), '^\\w*ReplacingMergeTree\\(([^)]*)'),
+            extract(replaceRegexpAll(engine_full, '\'[^\']*\',? ?|`', ''), '^\\w*(?:Replacing|Collapsing)MergeTree\\(([^)]*)'),
             arrayStringConcat(extractAll(create_table_query, 'INDEX \\S+ `?(\\w+)`? TYPE minmax'), ', '),
             toString(ifNull((SELECT count() FROM system.settings WHERE name = 'enable_shared_storage_snapshot_in_query' AND value = '1'), 0)),
             (extractAll(engine_full, '\'([^\']*)\'') AS arguments)[if(engine = 'Merge', 1, 2)], replaceAll(arguments[if(engine = 'Merge', 2, 3)], '\\\\', '\\')
@@ -81,13 +126,13 @@
     {% endset %}
     {% set row = (evm_decode._ask(query) if given.name else []) | first | default(['', '', '', '', '', '0', '', '']) %}
     {% set under = evm_decode._engine_under(row[0], evm_decode._literal(row[6]) if row[6] else given.database, evm_decode._literal(row[7])) %}
-    {% set arguments = row[3].split(', ') + [''] %}
+    {% set arguments = (row[3] if 'Replacing' in row[0] else '').split(', ') + [''] %}
     {{ return({
         'name': row[0],
         'key': (row[1] | replace('`', '')).split(', ') | select | list,
         'partition': row[2],
         'version': arguments[0],
-        'is_collapsing': 'Collapsing' in row[0] or under.is_collapsing,
+        'sign': row[3].split(', ')[0] if 'Collapsing' in row[0] else under.sign,
         'columns': under.columns or dict({'insert_version': arguments[0]} if arguments[0] else {}, **({'is_deleted': arguments[1]} if arguments[1] else {})),
         'range_indexes': row[4].split(', '),
         'has_snapshots': row[5] == '1',
@@ -105,7 +150,7 @@
     {% for row in (evm_decode._ask(query) if engine in ['Distributed', 'Merge'] else []) %}
         {{ return(evm_decode._engine({'database': database, 'name': evm_decode._literal(row[0])})) }}
     {% endfor %}
-    {{ return({'columns': {}, 'is_collapsing': false}) }}
+    {{ return({'columns': {}, 'sign': ''}) }}
 {% endmacro %}
 
 
@@ -124,7 +169,7 @@
     {% set replaces_by_place = 'Replacing' in engine.name
         and engine.version == names.get('insert_version', '')
         and not place | reject('in', engine.key) | list
-        and (names.get('block_hash') in others if table.has_canonical_blocks else not others)
+        and (names.get('block_hash') in others if table.settled_by else not others)
         and not partitioned_by.other
         and 'removed' not in names and 'is_deleted' not in names %}
     {% set slower = ('split' if engine.has_snapshots else 'grouped') if 'MergeTree' in engine.name

@@ -16,12 +16,13 @@ SELECT
         else 'ifNull(' ~ version ~ ', defaultValueOfArgumentType(assumeNotNull(' ~ version ~ ')))' }} AS _evm_version,
     {% for mark in marks %}{{ evm_decode._is_true(evm_decode._column(table, mark)) }} OR {% endfor %}0 AS _evm_removed,
     {{ job.wanted or '1' }} AS _evm_wanted
-{# A collapsing engine marks a cancelled row in a way that only FINAL reads. #}
-FROM {{ table.sql }}{{ ' FINAL' if is_final or table.engine and table.engine.is_collapsing else '' }}
+FROM {{ table.sql }}{{ ' FINAL' if is_final or table.needs_final else '' }}
 {% if is_final and table.only_chain and not is_guarded %}
 PREWHERE {{ evm_decode._only_chain(job) }}
 {% endif %}
-WHERE {{ evm_decode._all([job.range, '_evm_chain_id = ' ~ job.chain if job.chain else none] + conditions) }}
+WHERE {{ evm_decode._all([
+    job.range, '_evm_chain_id = ' ~ job.chain if job.chain else none, evm_decode._identifier(table.sign) ~ ' > 0' if table.sign else none,
+] + conditions) }}
 {% if is_final %}
 SETTINGS do_not_merge_across_partitions_select_final = 0
 {% endif %}
@@ -79,10 +80,14 @@ SETTINGS do_not_merge_across_partitions_select_final = 0
     {% if 'DateTime' in type or table.keeps_time %}
         {{ return(sql) }}
     {% elif 'String' in type %}
-        {{ return('parseDateTimeBestEffortOrZero(' ~ sql ~ ", 'UTC')") }}
+        {% set from_hex = 'toDateTime(reinterpretAsUInt32(reverse(unhex(substring(' ~ sql ~ ", 3)))), 'UTC')" %}
+        {{ return('if(startsWith(' ~ sql ~ ", '0x'), " ~ from_hex ~ ', parseDateTimeBestEffortOrZero(' ~ sql ~ ", 'UTC'))") }}
+    {% elif 'Date' in type or 'Int32' in type %}
+        {{ return('toDateTime(' ~ sql ~ ", 'UTC')") }}
     {% endif %}
-    {% set seconds = 'if(' ~ sql ~ ' < ' ~ evm_decode._least_milliseconds() ~ ', ' ~ sql ~ ', intDiv(' ~ sql ~ ', 1000))' if '64' in type else sql %}
-    {{ return('toDateTime(' ~ seconds ~ ", 'UTC')") }}
+    {% set least = evm_decode._least_milliseconds() %}
+    {% set per_second = 'multiIf(N < ' ~ least ~ ', 1, N < 1000 * ' ~ least ~ ', 1000, N < 1000000 * ' ~ least ~ ', 1000000, 1000000000)' %}
+    {{ return(('toDateTime(intDiv(N, ' ~ per_second ~ "), 'UTC')").split('N') | join('toUInt64(' ~ sql ~ ')')) }}
 {% endmacro %}
 
 
@@ -100,7 +105,8 @@ SETTINGS do_not_merge_across_partitions_select_final = 0
 
 {% macro _log_text(table, column) %}
     {% if column == 'data' or not table.has_one_topics_column %}
-        {{ return(evm_decode._as_string(evm_decode._column(table, column), table.types.get(column))) }}
+        {% set text = evm_decode._as_string(evm_decode._column(table, column), table.types.get(column)) %}
+        {{ return('if(length(' ~ text ~ ") = 2, '', " ~ text ~ ')' if table.prefixes_absent_topics and column != 'data' else text) }}
     {% endif %}
     {% set topics, type = evm_decode._column(table, 'topics'), table.types.topics %}
     {% set position = column[-1] | int %}
@@ -191,10 +197,16 @@ SETTINGS do_not_merge_across_partitions_select_final = 0
     {% elif suffix == '_by_time' %}
         {% set is_found = 'block_timestamp' in job.table.names %}
         {% set time = evm_decode._time_of(evm_decode._dated(job.table)) if is_found else 'block_timestamp' %}
-        {% set range = time ~ " >= {from_time:DateTime('UTC')} AND " ~ time ~ " < {to_time:DateTime('UTC')}" %}
+        {% set first, end = "{from_time:DateTime('UTC')}", "{to_time:DateTime('UTC')}" %}
+        {# A block that replaces another has a later time, so the dedup must see five minutes past each end.
+           identity keeps the exact range away from the indexes. #}
+        {% set wide = time ~ ' >= toDateTime(greatest(toInt64(' ~ first ~ ") - 300, 0), 'UTC') AND "
+            ~ time ~ ' < toDateTime(least(toInt64(' ~ end ~ ") + 300, 0xFFFFFFFF), 'UTC')" %}
+        {% set exact = 'identity(ifNull(' ~ time ~ ' >= ' ~ first ~ ' AND ' ~ time ~ ' < ' ~ end ~ ', 0))' %}
         {% set is_missing = 'toTypeName(' ~ evm_decode._optional('block_timestamp', 'NULL') ~ ") = 'Nullable(Nothing)'" %}
         {% set refusal = "throwIf(1, 'The table has no time column: create the views with " ~ evm_decode._how_to_name('block_timestamp') ~ "')" %}
-        {{ return(dict(job, range=range if is_found else 'if(' ~ is_missing ~ ', ' ~ refusal ~ ', ' ~ range ~ ')')) }}
+        {% set guard = '(' if is_found else 'if(' ~ is_missing ~ ', ' ~ refusal ~ ', ' %}
+        {{ return(dict(job, range=guard ~ wide ~ ')', wanted=guard ~ exact ~ ')')) }}
     {% endif %}
     {{ return(dict(job, is_queried=true)) }}
 {% endmacro %}
