@@ -73,7 +73,7 @@ def test_first_run_later_runs_and_a_hole(db, project):
     arrive(db, 301, 302, 401)
     compiled = project.dbt("run").nodes["appended"].node.compiled_code
     assert (
-        "block_number > 301 AND `block_timestamp` >= toDateTime('2025-03-01 12:00:00', 'UTC')"
+        "block_number > 301 AND (`block_timestamp` >= toDateTime('2025-03-01 12:00:00', 'UTC')"
         in compiled
     )
     assert_all_hold(db, [101, 201, 301, 302, 401])
