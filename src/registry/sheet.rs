@@ -76,7 +76,7 @@ impl Sheet {
         }
         let is_row = |line: &str| {
             let cell = line.split(separator).nth(key).unwrap_or_default();
-            line.contains(separator) == (header.len() > 1) && parse_address(cell).is_ok()
+            line.split(separator).count() >= header.len() && parse_address(cell).is_ok()
         };
         for row in &self.rows {
             if row.cells.iter().any(|cell| cell.split(['\r', '\n']).skip(1).any(is_row)) {

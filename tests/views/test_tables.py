@@ -312,15 +312,21 @@ def copy_unmerged(ch, select, engine, key):
 
 
 @pytest.mark.parametrize(
-    ("family", "looks"), [("MergeTree", False), ("MergeTree", True), (REPLACING, True)]
+    ("family", "flags"),
+    [
+        ("MergeTree", ""),
+        ("MergeTree", "--url"),
+        ("MergeTree", "--lower-case"),
+        (REPLACING, "--url"),
+    ],
 )
-def test_a_block_that_a_reorg_moved_to_the_next_month_is_in_that_one_alone(db, url, family, looks):
+def test_a_block_that_a_reorg_moved_to_the_next_month_is_in_that_one_alone(db, url, family, flags):
     stale = transfer(131, 0, TOKEN, 1, block_timestamp="2025-01-31 23:59:59")
     moved = {"block_timestamp": "2025-02-01 00:00:11", "block_hash": word(5), "version": 2}
     insert(db, "logs", stale, transfer(131, 0, TOKEN, 2, **moved))
     key = "block_number, transaction_index, log_index"
     copy_unmerged(db, "SELECT *, insert_version FROM logs", family, key)
-    options = ["--logs", "theirs", *["--url", url] * looks]
+    options = ["--logs", "theirs", *flags.split(), *[url] * (flags == "--url")]
     create(db, "views", *options, only="decoded_logs_by_time")
     create(db, "events", "t", "erc20", *options, only="t__transfer_by_time")
     for first, end, expected in [("1970-01-01", "2025-02-01", 7), ("2025-02-01", "2106-02-07", 2)]:
@@ -377,3 +383,31 @@ def test_a_corrected_address_beside_canonical_blocks(db, url):
     for look in ([], ["--url", url]):
         create(db, "views", "--logs", "theirs", *REORGS, *look, only="decoded_logs")
         assert column(db, "SELECT decoded_params['value'] FROM decoded_logs") == ["8"]
+
+
+def test_a_twin_prunes_on_a_number_whose_unit_is_not_known_yet(db, url):
+    insert(db, "logs", *(transfer(301, index, TOKEN, 1) for index in range(500)))
+    select = "SELECT * REPLACE (toUInt64(block_timestamp) AS block_timestamp) FROM logs"
+    db.run(f"""CREATE TABLE theirs ENGINE = MergeTree ORDER BY tuple()
+        PARTITION BY toYYYYMM(toDateTime(block_timestamp)) AS {select} WHERE 0""")
+    create(db, "events", "t", "erc20", "--logs", "theirs", "--url", url, only="t__transfer_by_time")
+    db.run(f"INSERT INTO theirs {select}")
+    query = f"SELECT value FROM t__transfer_by_time(from_time = {NOON}, to_time = {NOON + 1})"
+    assert column(db, query) == [7]
+    assert reads_at_most(db, query, 100)
+
+
+@pytest.mark.parametrize("looks", [False, True])
+def test_every_twin_by_time_names_the_missing_column(db, url, looks):
+    reshape(db, "logs", "* EXCEPT block_timestamp")
+    options = ["--logs", "theirs", "--all-contracts", *["--url", url] * looks]
+    create(db, "views", *options, only=".*_by_time")
+    for view in ("decoded_logs", "decode_coverage", "unregistered_contracts"):
+        with pytest.raises(RuntimeError, match="(?s)The table has no time column.*THROW_IF"):
+            db.rows(f"SELECT * FROM {view}_by_time(from_time = {NOON}, to_time = {NOON + 1})")
+
+
+def test_a_creation_is_no_call(db):
+    insert(db, "transactions", transaction(102, 0, "", payment(8), to_address=None))
+    create(db, "views", "--transactions", "transactions", "--all-contracts", only="decoded_calls")
+    assert column(db, "SELECT decoded_input['value'] FROM decoded_calls") == ["7"]

@@ -2,7 +2,7 @@
    They are sifted after the dedup, so that a stale version never stands in for a failed one. #}
 {% macro _calls_that_count(job, rows) %}
 {% if job.table.kind == 'transactions' %}
-SELECT * FROM ({{ rows }}) WHERE {{ evm_decode._has_selector() }}
+SELECT * FROM ({{ rows }}) WHERE {{ evm_decode._has_selector() }} AND ifNull(length(_evm_address), 0) >= 20
 {% else %}
 SELECT * FROM ({{ evm_decode._with_success(job, rows) if job.drops == 'reverted' or 'success' in job.extra_columns else rows }})
 WHERE {{ evm_decode._has_selector() }}

@@ -1,4 +1,5 @@
-{# Stage 2, current: one version of each row, of those that job.wanted picks.
+{# Stage 2, current: one version of each row, of those that job.wanted and job.shown pick. Only
+   the first may keep rows from the dedup.
 
    A row's place is its chain, block, transaction index, and log index or trace address.
    1. Of the rows of one transaction and block hash in a place, the highest version stays, once, unless

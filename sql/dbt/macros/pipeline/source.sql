@@ -15,7 +15,7 @@ SELECT
     {{ version if table.types and 'Nullable' not in table.types.get('insert_version', '')
         else 'ifNull(' ~ version ~ ', defaultValueOfArgumentType(assumeNotNull(' ~ version ~ ')))' }} AS _evm_version,
     {% for mark in marks %}{{ evm_decode._is_true(evm_decode._column(table, mark)) }} OR {% endfor %}0 AS _evm_removed,
-    {{ job.wanted or '1' }} AS _evm_wanted
+    {{ evm_decode._all([job.wanted, job.shown]) }} AS _evm_wanted
 FROM {{ table.sql }}{{ ' FINAL' if is_final or table.needs_final else '' }}
 {% if is_final and table.only_chain and not is_guarded %}
 PREWHERE {{ evm_decode._only_chain(job) }}
@@ -72,34 +72,6 @@ SETTINGS do_not_merge_across_partitions_select_final = 0
         {% set result.columns = dict(result.columns, **{'_evm_' ~ column: evm_decode._call_text(table, column)}) %}
     {% endfor %}
     {{ return(result.columns) }}
-{% endmacro %}
-
-
-{% macro _time_of(table) %}
-    {% set sql, type = evm_decode._column(table, 'block_timestamp'), table.types.get('block_timestamp', 'DateTime') %}
-    {% if 'DateTime' in type or table.keeps_time %}
-        {{ return(sql) }}
-    {% elif 'String' in type %}
-        {% set from_hex = 'toDateTime(reinterpretAsUInt32(reverse(unhex(substring(' ~ sql ~ ", 3)))), 'UTC')" %}
-        {{ return('if(startsWith(' ~ sql ~ ", '0x'), " ~ from_hex ~ ', parseDateTimeBestEffortOrZero(' ~ sql ~ ", 'UTC'))") }}
-    {% elif 'Date' in type or 'Int32' in type %}
-        {{ return('toDateTime(' ~ sql ~ ", 'UTC')") }}
-    {% endif %}
-    {% set least = evm_decode._least_milliseconds() %}
-    {% set per_second = 'multiIf(N < ' ~ least ~ ', 1, N < 1000 * ' ~ least ~ ', 1000, N < 1000000 * ' ~ least ~ ', 1000000, 1000000000)' %}
-    {{ return(('toDateTime(intDiv(N, ' ~ per_second ~ "), 'UTC')").split('N') | join('toUInt64(' ~ sql ~ ')')) }}
-{% endmacro %}
-
-
-{# As seconds, this is past the year 5000. #}
-{% macro _least_milliseconds() %}
-    {{ return('100000000000') }}
-{% endmacro %}
-
-
-{# The table, with a time that can be compared with dates. #}
-{% macro _dated(table) %}
-    {{ return(dict(table, keeps_time=false, has_odd_time=false) if table.has_odd_time else table) }}
 {% endmacro %}
 
 
@@ -195,18 +167,7 @@ SETTINGS do_not_merge_across_partitions_select_final = 0
     {% if suffix == '_by_block' %}
         {{ return(dict(job, range='_evm_block_number BETWEEN {from_block:UInt64} AND {to_block:UInt64}', ranges_over_blocks=true)) }}
     {% elif suffix == '_by_time' %}
-        {% set is_found = 'block_timestamp' in job.table.names %}
-        {% set time = evm_decode._time_of(evm_decode._dated(job.table)) if is_found else 'block_timestamp' %}
-        {% set first, end = "{from_time:DateTime('UTC')}", "{to_time:DateTime('UTC')}" %}
-        {# A block that replaces another has a later time, so the dedup must see five minutes past each end.
-           identity keeps the exact range away from the indexes. #}
-        {% set wide = time ~ ' >= toDateTime(greatest(toInt64(' ~ first ~ ") - 300, 0), 'UTC') AND "
-            ~ time ~ ' < toDateTime(least(toInt64(' ~ end ~ ") + 300, 0xFFFFFFFF), 'UTC')" %}
-        {% set exact = 'identity(ifNull(' ~ time ~ ' >= ' ~ first ~ ' AND ' ~ time ~ ' < ' ~ end ~ ', 0))' %}
-        {% set is_missing = 'toTypeName(' ~ evm_decode._optional('block_timestamp', 'NULL') ~ ") = 'Nullable(Nothing)'" %}
-        {% set refusal = "throwIf(1, 'The table has no time column: create the views with " ~ evm_decode._how_to_name('block_timestamp') ~ "')" %}
-        {% set guard = '(' if is_found else 'if(' ~ is_missing ~ ', ' ~ refusal ~ ', ' %}
-        {{ return(dict(job, range=guard ~ wide ~ ')', wanted=guard ~ exact ~ ')')) }}
+        {{ return(dict(job, **evm_decode._between_times(job.table, "{from_time:DateTime('UTC')}", "{to_time:DateTime('UTC')}"))) }}
     {% endif %}
     {{ return(dict(job, is_queried=true)) }}
 {% endmacro %}
