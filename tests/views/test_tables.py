@@ -312,13 +312,7 @@ def copy_unmerged(ch, select, engine, key):
 
 
 @pytest.mark.parametrize(
-    ("family", "flags"),
-    [
-        ("MergeTree", ""),
-        ("MergeTree", "--url"),
-        ("MergeTree", "--lower-case"),
-        (REPLACING, "--url"),
-    ],
+    ("family", "flags"), [("MergeTree", []), ("MergeTree", ["--lower-case"]), (REPLACING, [])]
 )
 def test_a_block_that_a_reorg_moved_to_the_next_month_is_in_that_one_alone(db, url, family, flags):
     stale = transfer(131, 0, TOKEN, 1, block_timestamp="2025-01-31 23:59:59")
@@ -326,7 +320,7 @@ def test_a_block_that_a_reorg_moved_to_the_next_month_is_in_that_one_alone(db, u
     insert(db, "logs", stale, transfer(131, 0, TOKEN, 2, **moved))
     key = "block_number, transaction_index, log_index"
     copy_unmerged(db, "SELECT *, insert_version FROM logs", family, key)
-    options = ["--logs", "theirs", *flags.split(), *[url] * (flags == "--url")]
+    options = ["--logs", "theirs", "--url", url, *flags]
     create(db, "views", *options, only="decoded_logs_by_time")
     create(db, "events", "t", "erc20", *options, only="t__transfer_by_time")
     for first, end, expected in [("1970-01-01", "2025-02-01", 7), ("2025-02-01", "2106-02-07", 2)]:

@@ -29,14 +29,16 @@
 
 
 {# A block that replaces another has a later time, so the range that is read reaches five minutes past
-   each end. identity keeps the exact one, which holds after the dedup, away from the indexes. #}
+   each end. identity keeps the exact one, which holds after the dedup, away from the indexes.
+   The general SQL has no margin: a twin is its only way to leave the next partition unread. #}
 {% macro _between_times(table, first, end) %}
     {% set refusal = "throwIf(1, 'The table has no time column: create the views with " ~ evm_decode._how_to_name('block_timestamp') ~ "')" %}
     {% if not evm_decode._may_have(table, 'block_timestamp') %}
         {{ return({'range': refusal ~ ' AND ' ~ first ~ ' < ' ~ end}) }}
     {% endif %}
     {% set time = evm_decode._time_of(evm_decode._dated(table)) %}
-    {% set low, high = 'greatest(toInt64(' ~ first ~ ') - 300, 0)', 'least(toInt64(' ~ end ~ ') + 300, 0xFFFFFFFF)' %}
+    {% set margin = 300 if table.types else 0 %}
+    {% set low, high = 'greatest(toInt64(' ~ first ~ ') - ' ~ margin ~ ', 0)', 'least(toInt64(' ~ end ~ ') + ' ~ margin ~ ', 0xFFFFFFFF)' %}
     {% set is_number = 'Int64' in table.types.get('block_timestamp', '') %}
     {% set column = evm_decode._column(table, 'block_timestamp') %}
     {% set is_missing = 'block_timestamp' not in table.names and 'toTypeName(' ~ evm_decode._optional('block_timestamp', 'NULL') ~ ") = 'Nullable(Nothing)'" %}
