@@ -16,7 +16,7 @@
 
 
 {% macro _between(column, start, end) -%}
-    {{ column }} >= {{ evm_decode._time(start) }} AND {{ column }} < {{ evm_decode._time(end) }}
+    {{ evm_decode._is_within(column, evm_decode._time(start), evm_decode._time(end)) }}
 {%- endmacro %}
 
 

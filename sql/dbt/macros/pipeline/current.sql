@@ -14,7 +14,7 @@
         {% set rows = evm_decode._split(job) %}
     {% else %}
         {% set contenders = evm_decode._contenders(job) %}
-        {% set rows = evm_decode._with_identity(job, contenders.rows) %}
+        {% set rows = evm_decode._with_identity(job, evm_decode._canonical(job, contenders.rows)) %}
         {% set rows = evm_decode._ranked(evm_decode._not_removed(job, rows)) if form == 'ranked' else evm_decode._grouped(job, rows, contenders.condition or '1') %}
     {% endif %}
     {{ return(rows if job.table.kind == 'logs' or job.seeks_failures else evm_decode._calls_that_count(job, rows)) }}
@@ -88,7 +88,7 @@ FROM ({{ rows }})
 {% macro _contenders(job) %}
     {% if not job.wanted or evm_decode._sees_only_wanted(job) %}
         {# ClickHouse 24.8 cannot carry a column that it has filtered by through a window. #}
-        {{ return({'rows': evm_decode._canonical(job, evm_decode._source(dict(job, wanted=none), ['(' ~ job.wanted ~ ')' if job.wanted else none]))}) }}
+        {{ return({'rows': evm_decode._source(dict(job, wanted=none), ['(' ~ job.wanted ~ ')' if job.wanted else none])}) }}
     {% endif %}
     {% set blocks %}
         SELECT _evm_block_number AS block, min(_evm_version) != max(_evm_version) AS is_rewritten
@@ -97,11 +97,11 @@ FROM ({{ rows }})
     {% endset %}
     {% if not job.is_queried or job.table.dedup == 'ranked' %}
         {% set rewritten = 'SELECT block FROM (' ~ blocks ~ ') WHERE is_rewritten' %}
-        {{ return({'rows': evm_decode._canonical(job, evm_decode._source(job, ['(_evm_wanted OR ' ~ evm_decode._is_in_blocks(job, rewritten) ~ ')']))}) }}
+        {{ return({'rows': evm_decode._source(job, ['(_evm_wanted OR ' ~ evm_decode._is_in_blocks(job, rewritten) ~ ')'])}) }}
     {% endif %}
     {# Unlike IN, a join lets a view's WHERE into its subquery. #}
     {% set rows %}
-        SELECT * FROM ({{ evm_decode._canonical(job, evm_decode._source(job)) }}) AS all_rows
+        SELECT * FROM ({{ evm_decode._source(job) }}) AS all_rows
         LEFT ANY JOIN (SELECT block, max(is_rewritten) AS _evm_is_rewritten FROM ({{ blocks }}) GROUP BY block) AS blocks
             ON _evm_block_number = blocks.block
     {% endset %}

@@ -10,9 +10,11 @@
     {% elif 'Date' in type or 'Int32' in type %}
         {{ return('toDateTime(' ~ sql ~ ", 'UTC')") }}
     {% endif %}
-    {% set least = evm_decode._least_milliseconds() %}
-    {% set per_second = 'multiIf(N < ' ~ least ~ ', 1, N < 1000 * ' ~ least ~ ', 1000, N < 1000000 * ' ~ least ~ ', 1000000, 1000000000)' %}
-    {{ return(('toDateTime(intDiv(N, ' ~ per_second ~ "), 'UTC')").split('N') | join('toUInt64(' ~ sql ~ ')')) }}
+    {% set number, least = 'toUInt64(' ~ sql ~ ')', evm_decode._least_milliseconds() %}
+    {% set per_second -%}
+        multiIf({{ number }} < {{ least }}, 1, {{ number }} < 1000 * {{ least }}, 1000, {{ number }} < 1000000 * {{ least }}, 1000000, 1000000000)
+    {%- endset %}
+    {{ return('toDateTime(intDiv(' ~ number ~ ', ' ~ per_second ~ "), 'UTC')") }}
 {% endmacro %}
 
 
@@ -28,32 +30,39 @@
 {% endmacro %}
 
 
-{# A block that replaces another has a later time, so the range that is read reaches five minutes past
-   each end. identity keeps the exact one, which holds after the dedup, away from the indexes.
-   The general SQL has no margin: a twin is its only way to leave the next partition unread. #}
+{# What a twin by time adds to its job. The general SQL reads the range alone, as a twin is its only way
+   to leave the next partition unread. #}
 {% macro _between_times(table, first, end) %}
     {% set refusal = "throwIf(1, 'The table has no time column: create the views with " ~ evm_decode._how_to_name('block_timestamp') ~ "')" %}
-    {% if not evm_decode._may_have(table, 'block_timestamp') %}
-        {{ return({'range': refusal ~ ' AND ' ~ first ~ ' < ' ~ end}) }}
+    {% set is_found = 'block_timestamp' in table.names %}
+    {% set exact = evm_decode._is_within(evm_decode._time_of(evm_decode._dated(table)) if is_found else 'block_timestamp', first, end) %}
+    {% if not is_found %}
+        {% set is_missing = 'toTypeName(' ~ evm_decode._optional('block_timestamp', 'NULL') ~ ") = 'Nullable(Nothing)'" %}
+        {{ return({'range': 'if(' ~ is_missing ~ ', ' ~ refusal ~ ', ' ~ exact ~ ')'}) }}
+    {% elif not table.types %}
+        {{ return({'range': exact}) }}
     {% endif %}
-    {% set time = evm_decode._time_of(evm_decode._dated(table)) %}
-    {% set margin = 300 if table.types else 0 %}
-    {% set low, high = 'greatest(toInt64(' ~ first ~ ') - ' ~ margin ~ ', 0)', 'least(toInt64(' ~ end ~ ') + ' ~ margin ~ ', 0xFFFFFFFF)' %}
-    {% set is_number = 'Int64' in table.types.get('block_timestamp', '') %}
-    {% set column = evm_decode._column(table, 'block_timestamp') %}
-    {% set is_missing = 'block_timestamp' not in table.names and 'toTypeName(' ~ evm_decode._optional('block_timestamp', 'NULL') ~ ") = 'Nullable(Nothing)'" %}
-    {% set range %}
-        {% if is_missing %}
-        if({{ is_missing }}, {{ refusal }},
-            block_timestamp >= toDateTime({{ low }}, 'UTC') AND block_timestamp < toDateTime({{ high }}, 'UTC'))
-        {% elif is_number %}
-        ({% for unit in [1, 1000, 1000000, 1000000000] %}{{ ' OR ' if not loop.first else '' }}{{ column }} >= {{ low }} * {{ unit }} AND {{ column }} < {{ high }} * {{ unit }}{% endfor %})
-        {% else %}
-        {{ time }} >= toDateTime({{ low }}, 'UTC') AND {{ time }} < toDateTime({{ high }}, 'UTC')
-        {% endif %}
-    {% endset %}
-    {{ return({'range': range | trim, 'shown': 'identity(ifNull(' ~ (is_missing or '0') ~ ' OR ' ~ time ~ ' >= ' ~ first ~ ' AND ' ~ time ~ ' < ' ~ end ~ ', 0))'}) }}
+    {# identity keeps the exact range, which holds after the dedup, away from the indexes. #}
+    {{ return({'range': evm_decode._is_near_times(table, first, end), 'shown': 'identity(ifNull(' ~ exact ~ ', 0))'}) }}
 {% endmacro %}
+
+
+{# A block that replaces another has a later time, so this reaches five minutes past each end.
+   A number is compared as it stands, in each unit, so that it prunes. #}
+{% macro _is_near_times(table, first, end) -%}
+    {%- set low, high = 'greatest(toInt64(' ~ first ~ ') - 300, 0)', 'least(toInt64(' ~ end ~ ') + 300, 0xFFFFFFFF)' -%}
+    {%- if 'Int64' in table.types.block_timestamp -%}
+        ({% for unit in [1, 1000, 1000000, 1000000000] %}{{ ' OR ' if not loop.first else '' }}
+        {{ evm_decode._is_within(evm_decode._column(table, 'block_timestamp'), low ~ ' * ' ~ unit, high ~ ' * ' ~ unit) }}{% endfor %})
+    {%- else -%}
+        {{ evm_decode._is_within(evm_decode._time_of(evm_decode._dated(table)), 'toDateTime(' ~ low ~ ", 'UTC')", 'toDateTime(' ~ high ~ ", 'UTC')") }}
+    {%- endif -%}
+{%- endmacro %}
+
+
+{% macro _is_within(sql, first, end) -%}
+    {{ sql }} >= {{ first }} AND {{ sql }} < {{ end }}
+{%- endmacro %}
 
 
 {% macro _has_odd_time(table) %}
