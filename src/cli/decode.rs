@@ -41,6 +41,7 @@ pub fn run(args: &Args) -> Result<()> {
         if let Some(address) = args.address.filter(|_| record.origin.address.is_null()) {
             record.origin.address = format!("{address:#x}").into();
         }
+        record.origin.chain_id = record.origin.chain_id.or(args.chain);
         decoder.decode(record)
     };
     let output = RefCell::new(BufWriter::new(io::stdout().lock()));

@@ -23,8 +23,6 @@ pub struct Abis {
     by_selector: HashMap<Vec<u8>, String>,
     /// Labels and texts of the ABIs that serve any contract.
     general: Vec<(String, String)>,
-    /// The chain of the records that name none.
-    chain: Option<u64>,
 }
 
 /// A row that gives a contract the ABI of another, or a built-in one.
@@ -48,7 +46,7 @@ impl Abis {
 
     /// The registry's files in `dir`, such as it has, and then the catalogue.
     pub fn of_folder(dir: &Path, chain: Option<u64>, notify: Notify) -> Result<Self> {
-        let mut abis = Self { chain, ..Self::given(vec![("known".into(), "known".into())]) };
+        let mut abis = Self::given(vec![("known".into(), "known".into())]);
         if !Folder::is_at(dir) {
             return Ok(abis);
         }
@@ -76,7 +74,7 @@ impl Abis {
     pub(super) fn candidates(&self, record: &Record) -> Vec<Candidate<'_>> {
         let address = record.origin.address.as_str().and_then(|text| text.parse().ok());
         let block = record.origin.block_number.as_u64();
-        let chain = record.origin.chain_id.or(self.chain);
+        let chain = record.origin.chain_id;
         let of = |address| self.by_contract.get(address).map(String::as_str);
         let sources = address.and_then(|address: Address| self.sources.get(&address));
         // A record without a block is taken to be of the latest.

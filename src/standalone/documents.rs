@@ -47,7 +47,8 @@ impl<R: Read> Documents<R> {
     /// Moves to the next document, and returns its first byte. Commas may separate documents,
     /// and the byte order marks of files that were joined.
     pub fn start(&mut self) -> io::Result<Option<u8>> {
-        while self.peek()?.is_some_and(|byte| ",\u{feff} \t\r\n".as_bytes().contains(&byte)) {
+        let separates = |byte: u8| ",\u{feff}".as_bytes().contains(&byte);
+        while self.peek()?.is_some_and(|byte| byte.is_ascii_whitespace() || separates(byte)) {
             self.advance();
         }
         (self.document_indent, self.at_line_start, self.in_list) = (self.indent, false, false);
