@@ -180,3 +180,9 @@ def create(ch, *arguments, only=""):
         if not (name and only) or re.fullmatch(only, name.group(1)):
             ch.run(statement)
     return script
+
+
+def reshape(ch, table, columns):
+    """Creates `theirs`, as another indexer would store the table's rows."""
+    ch.run(f"""CREATE TABLE theirs ENGINE = MergeTree ORDER BY tuple() AS SELECT {columns}
+        FROM {table} SETTINGS prefer_column_name_to_alias = 1""")

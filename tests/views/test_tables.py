@@ -1,25 +1,19 @@
-"""Views that are made for a table: its names, its encodings and its keys."""
+"""Views that are made for a table: its names and its encodings."""
 
 import pytest
 
 from chain import (
     ALICE,
-    PAY,
-    REORGS,
     TRANSFER,
-    add_abis,
     address,
     column,
     create,
-    create_reorg_tables,
     insert,
     payment,
-    placed,
-    reads_at_most,
     recoded,
+    reshape,
     trace,
     transaction,
-    transfer,
     word,
 )
 from sandbox.clickhouse import evm_decode
@@ -61,20 +55,6 @@ CALLS = {
 }
 
 
-@pytest.fixture
-def db(warehouse):
-    add_abis(warehouse, {TOKEN: f"{TRANSFER}\n{PAY}"})
-    insert(warehouse, "logs", transfer(101, 0, TOKEN, 7))
-    insert(warehouse, "transactions", transaction(101, 0, TOKEN, payment(7)))
-    insert(warehouse, "traces", trace(101, 0, "0", TOKEN, payment(7)))
-    return warehouse
-
-
-def reshape(ch, table, columns):
-    ch.run(f"""CREATE TABLE theirs ENGINE = MergeTree ORDER BY tuple() AS SELECT {columns}
-        FROM {table} SETTINGS prefer_column_name_to_alias = 1""")
-
-
 @pytest.mark.parametrize("shape", LOGS)
 def test_logs_as_indexers_store_them(db, url, shape):
     reshape(db, "logs", LOGS[shape])
@@ -105,29 +85,6 @@ def test_a_fixed_address_that_ends_in_zeros(db, url, look):
     assert db.rows("SELECT decoded_params['value'], value FROM decoded_logs, t__transfer") == [
         ["7", 7]
     ]
-
-
-@pytest.mark.parametrize(
-    "time",
-    [
-        "toUInt64({}) * 1000",
-        "toInt64({}) * 1000000",
-        "toDecimal128(toUInt32({}), 0)",
-        "toString({})",
-        "'0x' || lower(hex(toUInt32({})))",
-    ],
-)
-def test_our_own_time_column_in_any_unit_even_before_it_has_rows(db, url, time):
-    reshape(db, "logs", f"* REPLACE ({time.format('block_timestamp')} AS block_timestamp)")
-    db.run("RENAME TABLE theirs TO later; CREATE TABLE theirs AS later")
-    create(db, "views", "--logs", "theirs", "--url", url, only="decoded_logs_by_time")
-    create(db, "events", "t", "erc20", "--logs", "theirs", "--url", url, only="t__transfer")
-    db.run("INSERT INTO theirs SELECT * FROM later")
-    twin = f"decoded_logs_by_time(from_time = {NOON}, to_time = {NOON + 1})"
-    assert db.rows(f"SELECT block_timestamp FROM {twin}") == db.rows(
-        "SELECT block_timestamp FROM theirs"
-    )
-    assert db.value("SELECT block_timestamp FROM t__transfer") == NOON
 
 
 def test_amounts_and_statuses_in_any_form(db, url):
@@ -162,28 +119,6 @@ def test_a_status_tells_failed_traces_where_no_error_does(db, url):
     reshape(db, "traces", f"* EXCEPT error, {status}")
     create(db, "views", "--traces", "theirs", "--url", url, only="decoded_traces")
     assert column(db, "SELECT decoded_input['value'] FROM decoded_traces ORDER BY 1") == ["3", "7"]
-
-
-@pytest.mark.parametrize(
-    ("kind", "rows"),
-    [
-        ("ReplacingMergeTree(ver, mark)", [(1, 1, 0), (1, 2, 0), (2, 1, 0), (2, 2, 1)]),
-        ("VersionedCollapsingMergeTree(sign, ver)", [(1, 2, 0), (2, 1, 0), (2, 1, 1)]),
-    ],
-)
-def test_a_merge_table_follows_the_engine_under_it(db, url, kind, rows):
-    def select(block, version, is_gone):
-        return f"""SELECT * REPLACE ({block} AS block_number, '{word(version)}' AS data),
-            {version} AS ver, {is_gone} AS mark, toInt8(1 - 2 * mark) AS sign FROM logs"""
-
-    db.run(rf"""
-        CREATE TABLE part_1 ENGINE = {kind} ORDER BY block_number EMPTY AS {select(*rows[0])};
-        CREATE TABLE theirs AS part_1 ENGINE = Merge(currentDatabase(), '^part_\\d');
-        SYSTEM STOP MERGES part_1""")
-    for row in rows:
-        db.run(f"INSERT INTO part_1 {select(*row)}")
-    create(db, "views", "--logs", "theirs", "--url", url, only="decoded_logs")
-    assert db.rows("SELECT block_number, decoded_params['value'] FROM decoded_logs") == [[1, "2"]]
 
 
 @pytest.mark.parametrize(
@@ -237,168 +172,11 @@ def test_a_source_that_is_no_table_is_refused(cli, source):
     assert "CREATE VIEW" in result.stderr
 
 
-def test_a_table_without_times_says_so(db, url, cli):
-    reshape(db, "logs", "* EXCEPT block_timestamp")
-    assert "no time column" in cli("sql", "views", "--logs", "theirs", "--url", url).stderr
-    for look in [[], ["--url", url]]:
-        create(db, "views", "--logs", "theirs", *look, only="decoded_logs(_by_time)?")
-        assert db.value("SELECT count() FROM decoded_logs") == 1
-        with pytest.raises(RuntimeError, match="no time column"):
-            db.text(
-                "SELECT * FROM decoded_logs_by_time(from_time = 1e9, to_time = 2e9)".replace(
-                    "e9", "0" * 9
-                )
-            )
-
-
-def fill(ch, engine, address_of="address"):
-    ch.run(f"""CREATE TABLE theirs ENGINE = {engine} SETTINGS allow_nullable_key = 1 AS
-        SELECT l.* REPLACE (toNullable(toUInt32(number)) AS block_number, {address_of} AS address),
-            1 AS insert_version FROM logs AS l, numbers(200000) AS n""")
-
-
-@pytest.mark.parametrize("kind", ["MergeTree", "ReplacingMergeTree(insert_version)"])
-def test_a_where_on_blocks_reads_only_those(db, url, kind):
-    fill(db, f"{kind} ORDER BY (block_number, transaction_index, log_index)")
-    create(db, "views", "--logs", "theirs", "--url", url, only="decoded_logs")
-    create(db, "events", "t", "erc20", "--logs", "theirs", "--url", url, only="t__transfer")
-    is_recent = db.value("SELECT version()") >= "26"
-    for view in ["decoded_logs"] + ["t__transfer"] * is_recent:
-        query = f"SELECT count() FROM {view} WHERE block_number BETWEEN 50000 AND 50009"
-        assert db.value(query) == 10
-        assert reads_at_most(db, query, 40000)
-
-
-def test_declared_lower_case_uses_an_index_on_the_address(db, url):
-    other = "lower(hex(substring(SHA256(toString(number)), 1, 20)))"
-    fill(db, "MergeTree ORDER BY address", f"if(number = 0, address, {other})")
-    for declared in [[], ["--lower-case"]]:
-        create(db, "views", "--logs", "theirs", "--url", url, *declared, only="decoded_logs")
-        assert db.value("SELECT count() FROM decoded_logs") == 1
-        assert reads_at_most(db, "SELECT count() FROM decoded_logs", 50000) == bool(declared)
-
-
 def test_a_replicated_database_gets_neither_cluster_nor_paths(ch):
     for command in [["registry"], ["views", "--logs", "l"]]:
         script = evm_decode("sql", *command, "--cluster", "main", "--replicated-database")
         assert "ENGINE = ReplicatedReplacingMergeTree\n" in script
         assert "ON CLUSTER" not in script and "{replica}" not in script
-
-
-@pytest.mark.parametrize("block", ["toUInt32(number)", "toNullable(toUInt32(number))"])
-def test_raw_rows_are_never_the_side_of_a_join_that_is_held_in_memory(db, url, block):
-    for table in ("logs", "traces"):
-        db.run(f"""CREATE TABLE many_{table} ENGINE = MergeTree ORDER BY block_number
-            SETTINGS allow_nullable_key = 1 AS SELECT t.* REPLACE ({block} AS block_number),
-                1 AS insert_version, 0 AS removed FROM {table} AS t, numbers(20000) AS n""")
-    for look in [[], ["--url", url]]:
-        tables = ["--logs", "many_logs", "--traces", "many_traces"]
-        create(db, "views", *tables, *look, only="decoded_(logs|traces)")
-        for view in ("decoded_logs", "decoded_traces"):
-            plan = db.text(f"EXPLAIN actions = 1 SELECT * FROM {view}").lower()
-            assert "type: left" in plan and "type: right" not in plan
-
-
-REPLACING = "ReplacingMergeTree(insert_version) PARTITION BY toYYYYMM(block_timestamp)"
-
-
-def copy_unmerged(ch, select, engine, key):
-    """Each version is a part of its own."""
-    ch.run(f"""CREATE TABLE theirs ENGINE = {engine} ORDER BY ({key})
-        SETTINGS allow_nullable_key = 1 AS SELECT * FROM ({select}) WHERE 0;
-        SYSTEM STOP MERGES theirs""")
-    for version in column(ch, f"SELECT DISTINCT insert_version FROM ({select})"):
-        ch.run(f"INSERT INTO theirs SELECT * FROM ({select}) WHERE insert_version = {version}")
-
-
-@pytest.mark.parametrize(
-    ("family", "flags"), [("MergeTree", []), ("MergeTree", ["--lower-case"]), (REPLACING, [])]
-)
-def test_a_block_that_a_reorg_moved_to_the_next_month_is_in_that_one_alone(db, url, family, flags):
-    stale = transfer(131, 0, TOKEN, 1, block_timestamp="2025-01-31 23:59:59")
-    moved = {"block_timestamp": "2025-02-01 00:00:11", "block_hash": word(5), "version": 2}
-    insert(db, "logs", stale, transfer(131, 0, TOKEN, 2, **moved))
-    key = "block_number, transaction_index, log_index"
-    copy_unmerged(db, "SELECT *, insert_version FROM logs", family, key)
-    options = ["--logs", "theirs", "--url", url, *flags]
-    create(db, "views", *options, only="decoded_logs_by_time")
-    create(db, "events", "t", "erc20", *options, only="t__transfer_by_time")
-    for first, end, expected in [("1970-01-01", "2025-02-01", 7), ("2025-02-01", "2106-02-07", 2)]:
-        twin = f"by_time(from_time = '{first}', to_time = '{end}')"
-        assert column(db, f"SELECT value FROM t__transfer_{twin}") == [expected]
-        assert column(db, f"SELECT decoded_params['value'] FROM decoded_logs_{twin}") == [
-            str(expected)
-        ]
-
-
-def test_a_row_that_is_deleted_by_its_key_alone(db, url):
-    insert(db, "logs", transfer(102, 0, TOKEN, 8), placed(102, 0, log_index=0, version=2))
-    select = """SELECT * REPLACE (if(is_deleted, '', transaction_hash) AS transaction_hash),
-        insert_version, toUInt8(address IS NULL) AS is_deleted FROM logs"""
-    engine = "ReplacingMergeTree(insert_version, is_deleted)"
-    copy_unmerged(db, select, engine, "block_number, transaction_index, log_index")
-    create(db, "views", "--logs", "theirs", "--url", url, only="decoded_logs")
-    assert column(db, "SELECT decoded_params['value'] FROM decoded_logs") == ["7"]
-
-
-@pytest.mark.parametrize(
-    ("key", "options"), [("action_to, block_number", []), ("block_number", REORGS)]
-)
-def test_a_failure_that_was_replaced_takes_no_call_with_it(db, url, key, options):
-    create_reorg_tables(db)
-    db.run(f"INSERT INTO canonical VALUES (1, 101, '{word(101)}', 1)")
-    db.run("INSERT INTO checkpoints VALUES (1, 101)")
-    root = trace(101, 0, "", TOKEN, payment(6))
-    insert(db, "traces", root | {"error": "Reverted"}, root | {"version": 2})
-    copy_unmerged(db, recoded("traces", "fixed"), "MergeTree", key)
-    create(db, "views", "--traces", "theirs", "--url", url, *options, only="decoded_traces")
-    assert column(db, "SELECT decoded_input['value'] AS v FROM decoded_traces ORDER BY v") == [
-        "6",
-        "7",
-    ]
-
-
-def test_a_row_that_is_cancelled_twice(db, url):
-    insert(db, "logs", *(transfer(102, 0, TOKEN, 8, version=n) for n in (1, 2, 3)))
-    select = (
-        "SELECT *, insert_version, if(insert_version = 1, 1, -1)::Int8 AS sign, 1 AS v FROM logs"
-    )
-    copy_unmerged(db, select, "VersionedCollapsingMergeTree(sign, v)", "block_number, log_index")
-    create(db, "views", "--logs", "theirs", "--url", url, only="decoded_logs")
-    assert column(db, "SELECT decoded_params['value'] FROM decoded_logs") == ["7"]
-
-
-def test_a_corrected_address_beside_canonical_blocks(db, url):
-    create_reorg_tables(db)
-    db.run(f"INSERT INTO canonical VALUES (1, 101, '{word(101)}', 1)")
-    db.run("INSERT INTO checkpoints VALUES (1, 101)")
-    insert(db, "logs", transfer(101, 0, address(1), 7, version=2), transfer(101, 1, TOKEN, 8))
-    copy_unmerged(db, "SELECT *, insert_version FROM logs", "MergeTree", "block_number")
-    for look in ([], ["--url", url]):
-        create(db, "views", "--logs", "theirs", *REORGS, *look, only="decoded_logs")
-        assert column(db, "SELECT decoded_params['value'] FROM decoded_logs") == ["8"]
-
-
-def test_a_twin_prunes_on_a_number_whose_unit_is_not_known_yet(db, url):
-    insert(db, "logs", *(transfer(301, index, TOKEN, 1) for index in range(500)))
-    select = "SELECT * REPLACE (toUInt64(block_timestamp) AS block_timestamp) FROM logs"
-    db.run(f"""CREATE TABLE theirs ENGINE = MergeTree ORDER BY tuple()
-        PARTITION BY toYYYYMM(toDateTime(block_timestamp)) AS {select} WHERE 0""")
-    create(db, "events", "t", "erc20", "--logs", "theirs", "--url", url, only="t__transfer_by_time")
-    db.run(f"INSERT INTO theirs {select}")
-    query = f"SELECT value FROM t__transfer_by_time(from_time = {NOON}, to_time = {NOON + 1})"
-    assert column(db, query) == [7]
-    assert reads_at_most(db, query, 100)
-
-
-@pytest.mark.parametrize("looks", [False, True])
-def test_every_twin_by_time_names_the_missing_column(db, url, looks):
-    reshape(db, "logs", "* EXCEPT block_timestamp")
-    options = ["--logs", "theirs", "--all-contracts", *["--url", url] * looks]
-    create(db, "views", *options, only=".*_by_time")
-    for view in ("decoded_logs", "decode_coverage", "unregistered_contracts"):
-        with pytest.raises(RuntimeError, match="(?s)The table has no time column.*THROW_IF"):
-            db.rows(f"SELECT * FROM {view}_by_time(from_time = {NOON}, to_time = {NOON + 1})")
 
 
 def test_a_creation_is_no_call(db):

@@ -1,0 +1,52 @@
+"""What a view reads, and what it holds in memory."""
+
+import pytest
+
+from chain import (
+    address,
+    create,
+    reads_at_most,
+)
+
+TOKEN = address(0)
+
+
+def fill(ch, engine, address_of="address"):
+    ch.run(f"""CREATE TABLE theirs ENGINE = {engine} SETTINGS allow_nullable_key = 1 AS
+        SELECT l.* REPLACE (toNullable(toUInt32(number)) AS block_number, {address_of} AS address),
+            1 AS insert_version FROM logs AS l, numbers(200000) AS n""")
+
+
+@pytest.mark.parametrize("kind", ["MergeTree", "ReplacingMergeTree(insert_version)"])
+def test_a_where_on_blocks_reads_only_those(db, url, kind):
+    fill(db, f"{kind} ORDER BY (block_number, transaction_index, log_index)")
+    create(db, "views", "--logs", "theirs", "--url", url, only="decoded_logs")
+    create(db, "events", "t", "erc20", "--logs", "theirs", "--url", url, only="t__transfer")
+    is_recent = db.value("SELECT version()") >= "26"
+    for view in ["decoded_logs"] + ["t__transfer"] * is_recent:
+        query = f"SELECT count() FROM {view} WHERE block_number BETWEEN 50000 AND 50009"
+        assert db.value(query) == 10
+        assert reads_at_most(db, query, 40000)
+
+
+def test_declared_lower_case_uses_an_index_on_the_address(db, url):
+    other = "lower(hex(substring(SHA256(toString(number)), 1, 20)))"
+    fill(db, "MergeTree ORDER BY address", f"if(number = 0, address, {other})")
+    for declared in [[], ["--lower-case"]]:
+        create(db, "views", "--logs", "theirs", "--url", url, *declared, only="decoded_logs")
+        assert db.value("SELECT count() FROM decoded_logs") == 1
+        assert reads_at_most(db, "SELECT count() FROM decoded_logs", 50000) == bool(declared)
+
+
+@pytest.mark.parametrize("block", ["toUInt32(number)", "toNullable(toUInt32(number))"])
+def test_raw_rows_are_never_the_side_of_a_join_that_is_held_in_memory(db, url, block):
+    for table in ("logs", "traces"):
+        db.run(f"""CREATE TABLE many_{table} ENGINE = MergeTree ORDER BY block_number
+            SETTINGS allow_nullable_key = 1 AS SELECT t.* REPLACE ({block} AS block_number),
+                1 AS insert_version, 0 AS removed FROM {table} AS t, numbers(20000) AS n""")
+    for look in [[], ["--url", url]]:
+        tables = ["--logs", "many_logs", "--traces", "many_traces"]
+        create(db, "views", *tables, *look, only="decoded_(logs|traces)")
+        for view in ("decoded_logs", "decoded_traces"):
+            plan = db.text(f"EXPLAIN actions = 1 SELECT * FROM {view}").lower()
+            assert "type: left" in plan and "type: right" not in plan
