@@ -31,6 +31,13 @@ def ch(engine):
     return engine
 
 
+@pytest.fixture
+def self_hosted(engine):
+    """For a test that reads or changes the files of `evm-decode install`."""
+    if engine.wire == "cloud":
+        pytest.skip("Cloud has no such files")
+
+
 @pytest.fixture(scope="session")
 def url(engine):
     """The engine's HTTP interface. With no `--database`, a command works in that of `ch`."""

@@ -31,10 +31,8 @@ def check(ch, url, cli):
 
 
 @pytest.fixture
-def replace(ch, check):
+def replace(ch, check, self_hosted):
     """Changes a file of the install until the test ends."""
-    if ch.wire == "cloud":
-        pytest.skip("Cloud has no such files")
     kept = {}
 
     def write(path, content):

@@ -339,6 +339,7 @@ def test_declared_lower_case_uses_the_tables_order(db, project):
     assert reads_at_most(db, query, 50000)
 
 
+@pytest.mark.usefixtures("self_hosted")
 def test_fast_arrow_settings_reach_the_udf_and_nothing_else(db, project, tmp_path):
     codec = "getSetting('output_format_arrow_compression_method')"
     project.add(m=f"SELECT DISTINCT {codec} AS codec FROM ({logs(REGISTRY)})", n=logs(REGISTRY))

@@ -19,9 +19,18 @@ def right_rows(count, settings="max_threads = 2"):
     return f"SELECT countIf({IS_RIGHT}) FROM numbers_mt({count}) SETTINGS {settings}"
 
 
+def pool_name(ch):
+    """Cloud has one pool for all functions."""
+    return "evm_decode_udf" if ch.wire == "cloud" else "_evm_decode_call"
+
+
 def kill_decoders(ch):
     """Returns how many there were."""
-    pids = [pid for pid, arguments in udf_processes(ch.udfs) if "evm_decode_call" in arguments]
+    pids = [
+        pid
+        for pid, arguments in udf_processes(ch.udfs)
+        if ch.wire == "cloud" or "evm_decode_call" in arguments
+    ]
     for pid in pids:
         os.kill(pid, signal.SIGKILL)
     return len(pids)
@@ -35,7 +44,7 @@ def assert_recovers(ch, killed, count):
         try:
             assert ch.value(right_rows(count)) == count
         except RuntimeError as error:
-            assert "_evm_decode_call" in str(error)
+            assert pool_name(ch) in str(error)
             failures += 1
     # A dead process that no query has met yet must not fail the next test.
     ch.run("SYSTEM RELOAD FUNCTIONS")
@@ -82,12 +91,13 @@ def test_a_process_killed_during_a_query(ch):
     killed = []
     killer = threading.Timer(0.3, lambda: killed.append(kill_decoders(ch)))
     killer.start()
-    with pytest.raises(RuntimeError, match="_evm_decode_call"):
+    with pytest.raises(RuntimeError, match=pool_name(ch)):
         ch.value(right_rows(10**9))
     killer.join()
     assert_recovers(ch, killed[0], 100000)
 
 
+@pytest.mark.usefixtures("self_hosted")
 def test_installing_over_a_running_query(ch, cli):
     arguments = ["install", "--config-dir", ch.udfs, "--scripts-dir", ch.udfs, "--wire", ch.wire]
     results = []
@@ -99,6 +109,7 @@ def test_installing_over_a_running_query(ch, cli):
     assert [result.returncode for result in results] == [0] * 30
 
 
+@pytest.mark.usefixtures("self_hosted")
 def test_a_broken_stream_reaches_the_query_as_one_line(ch):
     config = (ch.udfs / "evm_decode_function.xml").read_text().replace("<name>_evm", "<name>broken")
     wrong_format = config.replace(">ArrowStream<", ">TSV<").replace(">Native<", ">TSV<")
@@ -133,6 +144,7 @@ print(results, sum("evm_decode_call" in arguments for _, arguments in udf_proces
 """
 
 
+@pytest.mark.usefixtures("self_hosted")
 def test_more_queries_at_once_than_processes(engine, tmp_path):
     query = right_rows(100000, "max_block_size = 5000")
     command = [sys.executable, "-c", CROWD, tmp_path, engine.wire, query]
