@@ -5,7 +5,7 @@ mod wrappers;
 
 use alloy_primitives::{Address, U256};
 
-use wrappers::{Request, Target};
+use wrappers::{MULTI_SEND_1_5, Request, Target};
 
 /// A wrapper at this depth is listed, but not opened.
 const MAX_DEPTH: usize = 32;
@@ -35,7 +35,8 @@ pub fn calls<'a>(to: &[u8], calldata: &'a [u8]) -> Vec<Call<'a>> {
     // Each level holds a byte once at most, unless offsets are shared to multiply the output.
     let bytes_left = calldata.len().saturating_mul(MAX_DEPTH).min(MAX_LISTED_BYTES);
     let mut walk = Walk { calls: Vec::new(), path: Vec::new(), bytes_left };
-    match walk.open(read_address(to), calldata) {
+    let to = read_address(to);
+    match walk.open(to, to, calldata) {
         Ok(()) => walk.calls,
         Err(TooLarge) => Vec::new(),
     }
@@ -54,15 +55,23 @@ struct Walk<'a> {
 }
 
 impl<'a> Walk<'a> {
-    /// `this` is the contract's `address(this)`, which a delegate call leaves as it was.
-    fn open(&mut self, this: Option<Address>, calldata: &'a [u8]) -> Result<(), TooLarge> {
+    /// `code` runs as `this`, the contract's `address(this)`, which a delegate call leaves as it was.
+    fn open(
+        &mut self,
+        code: Option<Address>,
+        this: Option<Address>,
+        calldata: &'a [u8],
+    ) -> Result<(), TooLarge> {
         if self.path.len() == MAX_DEPTH {
             return Ok(());
         }
+        let zero_is_itself = code.is_some_and(|code| MULTI_SEND_1_5.contains(&code));
         for (position, request) in (0..).zip(self.requests(calldata)?) {
             let Request { target, value, input } = request;
             let (to, value, this) = match target {
                 Target::Itself => (this, value, this),
+                Target::Call(Address::ZERO) if zero_is_itself => (this, value, this),
+                Target::Delegate(Address::ZERO) if zero_is_itself => (this, U256::ZERO, this),
                 Target::Delegate(code) => (Some(code), U256::ZERO, this),
                 Target::Account(_) if input.is_empty() => continue,
                 Target::Call(to) | Target::Account(to) => (Some(to), value, Some(to)),
@@ -72,7 +81,7 @@ impl<'a> Walk<'a> {
             }
             self.path.push(position);
             self.calls.push(Call { path: self.path.clone(), to, value, input });
-            self.open(this, input)?;
+            self.open(to, this, input)?;
             self.path.pop();
         }
         Ok(())

@@ -42,6 +42,20 @@ fn a_delegate_call_moves_no_ether_and_keeps_the_contract() {
 }
 
 #[test]
+fn only_safe_1_5_takes_the_zero_address_for_the_safe() {
+    let called = |to, operation| {
+        let packed = [&[operation][..], &[0; 20 + 32 + 32]].concat().into();
+        let data = multiSendCall { packed }.abi_encode().into();
+        let batch = execTransactionFromModuleCall { to, value: U256::ZERO, data, operation: 1 };
+        calls(OUTER.as_slice(), &batch.abi_encode())[1].to.unwrap()
+    };
+    for operation in [0, 1] {
+        assert_eq!(MULTI_SEND_1_5.map(|library| called(library, operation)), [OUTER; 2]);
+        assert_eq!(called(LIBRARY, operation), Address::ZERO);
+    }
+}
+
+#[test]
 fn the_outer_address_is_hex_or_raw() {
     let (calldata, address) = (multicall(&[b""]), Address::repeat_byte(0xab));
     let digits = hex::encode(address);

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use alloy_primitives::{Address, U256, keccak256};
+use alloy_primitives::{Address, U256, address, keccak256};
 
 use super::tuple::Tuple;
 
@@ -65,6 +65,13 @@ const WRAPPERS: &[(&str, Reader)] = &[
     ("executeBatch_y6U(address[],uint256[],bytes[])", |args, sink| parallel_arrays(args, Some(1), 2, sink)),
     ("executeBatch((address,uint256,bytes)[])", executions),
     ("execute(bytes32,bytes)", execute_in_mode),
+];
+
+/// Safe 1.5's MultiSend and MultiSendCallOnly, on every chain. Unlike earlier ones with the same
+/// selector, they take the zero address for the contract that is running.
+pub(super) const MULTI_SEND_1_5: [Address; 2] = [
+    address!("218543288004CD07832472D464648173c77D7eB7"),
+    address!("A83c336B20401Af773B6219BA5027174338D1836"),
 ];
 
 static SELECTORS: LazyLock<Vec<[u8; 4]>> = LazyLock::new(|| {
