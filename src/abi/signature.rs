@@ -14,8 +14,10 @@ const VISIBILITIES: [&str; 4] = ["external", "public", "internal", "private"];
 const OTHER_MODIFIERS: [&str; 5] = ["virtual", "override", "constant", "returns", "anonymous"];
 
 /// Words of Solidity that a parenthesis follows, and that name no entry.
-const RESERVED: [&str; 9] =
-    ["returns", "return", "override", "mapping", "event", "function", "if", "for", "while"];
+const RESERVED: [&str; 10] = [
+    "returns", "return", "override", "mapping", "event", "function", "modifier", "if", "for",
+    "while",
+];
 
 /// Declarations whose braces hold further declarations, and no statements.
 const CONTAINERS: [&str; 4] = ["contract", "interface", "library", "abstract"];

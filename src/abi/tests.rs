@@ -154,6 +154,7 @@ fn modifiers_and_bodies_are_no_entries() {
     for bad in [
         "function f(Leg leg)\n external\n returns (bool);",
         "returns (bool);",
+        "modifier();",
         "modifier m() {\n _check();\n}",
         "function f(Leg leg) public {\n _pay();\n}",
     ] {
