@@ -126,6 +126,36 @@ def test_extra_columns_of_traces(warehouse, url):
     assert rows[0][4:] == ["transfer(address,uint256)", 100, word(101)]
 
 
+def test_a_revert_by_the_best_abi_there_is(warehouse, url):
+    ch = warehouse
+    poor = "error Poor(uint256 theirs)"
+    own = f"{PAY}; error Poor(uint256 own)"
+    add_abis(ch, {PROXY: own, FIRST: f"{poor}; error Late(uint256 by)", SECOND: poor})
+    reverts = [
+        (PROXY, calldata("Poor(uint256)", 1)),
+        (PROXY, calldata("Late(uint256)", 2)),
+        (STRANGER, calldata("Poor(uint256)", 3)),
+        (STRANGER, calldata("OwnableUnauthorizedAccount(address)", ALICE)),
+        (STRANGER, calldata("Error(string)", "no")),
+        (PROXY, calldata("Unheard()")),
+    ]
+    for n, (to, data) in enumerate(reverts):
+        insert(ch, "traces", trace(101, n, "", to, payment(n), result_output=data, error="x"))
+    extra = "decoded_revert,revert_error,output_error"
+    options = ["--all-contracts", "--include-failed", "--extra-columns", extra, "--url", url]
+    create(ch, "views", "--traces", "traces", *options, only="decoded_traces")
+    rows = ch.rows(f"SELECT {extra} FROM decoded_traces ORDER BY transaction_hash")
+    assert [(params, code(error)) for params, error, _ in rows] == [
+        ({"own": "1"}, ""),
+        ({"by": "2"}, ""),
+        ({"theirs": "3"}, ""),
+        ({"account": ALICE}, ""),
+        ({"arg0": "no"}, ""),
+        ({}, "unknown_selector"),
+    ]
+    assert {row[2] for row in rows} == {"data_too_short: the call failed, and returned no values"}
+
+
 def test_every_contract_by_the_best_abi_there_is(warehouse, url):
     ch = warehouse
     own = TRANSFER.replace("value", "own")

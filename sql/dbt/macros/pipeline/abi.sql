@@ -2,8 +2,8 @@
    Address, chain and block give a key for the contract's sources, and key and selector the entries. #}
 {% macro _with_abi(job, rows) %}
     {% set kind = 'event' if job.table.kind == 'logs' else 'function' %}
-    {% set rows = evm_decode._with_excerpt(job, evm_decode._with_abi_key(job, rows), kind, '_evm_', '_evm_start') %}
-    {% set rows = evm_decode._with_excerpt(job, rows, 'error', '_evm_error_', '_evm_error_start') if job.decodes_reverts else rows %}
+    {% set rows = evm_decode._with_excerpt(job, evm_decode._with_abi_key(job, rows), kind, '_evm_') %}
+    {% set rows = evm_decode._with_excerpt(job, rows, 'error', '_evm_error_') if job.decodes_reverts else rows %}
     {{ return(evm_decode._with_any_abi(job, rows, kind) if job.all_contracts else rows) }}
 {% endmacro %}
 
@@ -39,7 +39,7 @@ LEFT {{ 'ANY' if job.all_contracts or filters_later else 'SEMI' }} JOIN ({{ evm_
 
 {# A row whose selector the ABI lacks takes the excerpt before it. Each has the anonymous events too,
    so that needs no second look-up. #}
-{% macro _with_excerpt(job, rows, kind, prefix, start) %}
-SELECT *{{ ', _evm_excerpt AS _evm_abi' if prefix == '_evm_' and not job.all_contracts else '' }} FROM ({{ rows }}) AS keyed
-ASOF LEFT JOIN ({{ evm_decode._excerpts(job, kind, prefix) }}) AS excerpts ON _evm_abi_key = {{ prefix }}key AND {{ start }} >= {{ prefix }}from
+{% macro _with_excerpt(job, rows, kind, prefix) %}
+SELECT *{% if not job.all_contracts %}, {{ prefix }}excerpt AS {{ prefix }}abi{% endif %} FROM ({{ rows }}) AS keyed
+ASOF LEFT JOIN ({{ evm_decode._excerpts(job, kind, prefix) }}) AS excerpts ON _evm_abi_key = {{ prefix }}key AND {{ prefix }}start >= {{ prefix }}from
 {% endmacro %}

@@ -13,7 +13,7 @@ SELECT *,
     , _evm_inspect_output(_evm_input, if({{ evm_decode._has_failed() }} AND length(_evm_output) % 32 IN (4, 8, 10), '', _evm_output), _evm_abi) AS _evm_returned
     {% endif %}
     {% if job.decodes_reverts %}
-    , _evm_inspect_revert(if({{ evm_decode._has_failed() }}, _evm_output, ''), _evm_error_excerpt) AS _evm_reverted
+    , _evm_inspect_revert(if({{ evm_decode._has_failed() }}, _evm_output, ''), _evm_error_abi) AS _evm_reverted
     {% endif %}
 FROM ({{ rows }})
 {{ evm_decode._settings() }}

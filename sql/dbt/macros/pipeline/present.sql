@@ -39,7 +39,9 @@ FROM ({{ evm_decode._pipeline(evm_decode._reading_extras(job)) }})
         'transactions': {'from_address': sender, 'call_type': "'call'", 'success': 'toBool(_evm_success)'},
         'traces': {
             'from_address': sender, 'call_type': '_evm_call_type', 'success': 'toBool(_evm_success)',
-            'decoded_output': evm_decode._map(job, '_evm_returned'), 'output_error': '_evm_returned.5',
+            'decoded_output': evm_decode._map(job, '_evm_returned'),
+            'output_error': 'if(' ~ evm_decode._has_failed() ~ " AND startsWith(_evm_returned.5, 'data_too_short'),"
+                ~ " 'data_too_short: the call failed, and returned no values', _evm_returned.5)",
             'revert_name': '_evm_reverted.1', 'decoded_revert': evm_decode._map(job, '_evm_reverted'),
             'revert_error': 'if(' ~ evm_decode._has_failed() ~ ", _evm_reverted.5, '')",
         },
