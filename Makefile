@@ -4,6 +4,7 @@ DIR ?= .sandbox
 PORT ?= 8123
 ARCHES ?= amd64 arm64
 OUT ?= dist/cloud
+PROFILE ?= checked
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 
 export DO_NOT_TRACK = 1
@@ -12,7 +13,7 @@ export DO_NOT_TRACK = 1
 MAKEFLAGS += --jobs=2
 unexport MAKEFLAGS MFLAGS
 
-.PHONY: demo query server test test-rust test-package test-cloud lint bench fuzz build
+.PHONY: demo query server test test-rust test-package test-cloud lint bench fuzz build build-for-tests
 .PHONY: static cloud release
 .PRECIOUS: .venv/has-% .venv-%/has-test
 .SECONDEXPANSION:
@@ -35,11 +36,12 @@ test: lint test-rust suite-newest-arrow-commands $(call suites,newest,native)
 test-clickhouse-25.8: $(call suites,25.8,arrow)
 test-clickhouse-24.8: $(call suites,24.8,native)
 
-test-rust:
-	cargo test --locked
+pytest = EVM_DECODE_PROFILE=$(PROFILE) $1/bin/python -m pytest -q
 
-# After the Rust tests, as it builds in their folder.
-test-package: test-rust .venv/has-test
+test-rust: build-for-tests
+	cargo test --locked --profile $(PROFILE)
+
+test-package: .venv/has-test
 	.ci/check-package
 
 # The suites on the Cloud bundle, made of this machine's debug build so that it needs no cross tools.
@@ -49,36 +51,40 @@ CLOUD_TESTS ?= tests/commands/test_cloud.py tests/commands/test_check.py \
 	tests/views/test_decoded_views.py::test_the_newest_version_wins \
 	tests/dbt_package/test_example.py::test_seed_run_run_again_and_test \
 	tests/scan/test_sync.py::test_it_says_what_it_changes_and_then_has_nothing_to_do
-test-cloud: build .venv/has-test
-	cargo build --locked --bin evm-decode-cloud $(cloud_features)
-	$(PYTHON) deploy/cloud.py $(TARGET)/cloud --cli $(TARGET)/release/evm-decode \
+test-cloud: build-for-tests .venv/has-test
+	CARGO_PROFILE_DEV_DEBUG=0 cargo build --locked --bin evm-decode-cloud $(cloud_features)
+	$(PYTHON) deploy/cloud.py $(TARGET)/cloud --cli $(TARGET)/$(PROFILE)/evm-decode \
 		$(foreach arch,amd64 arm64,--$(arch) $(TARGET)/debug/evm-decode-cloud)
-	EVM_DECODE_CLOUD=$(abspath $(TARGET)/cloud) .venv/bin/python -m pytest -q --wire cloud $(CLOUD_TESTS)
+	EVM_DECODE_CLOUD=$(abspath $(TARGET)/cloud) $(call pytest,.venv) --wire cloud $(CLOUD_TESTS)
 
 dbt_tests = tests/dbt_package
-views_tests = tests/views tests/test_docs.py
-sample_tests = tests/dbt_package/test_decoding.py \
-	tests/views/test_typed_in_sql.py::test_against_the_decoder
+views_tests = tests/views
+# What differs most between versions of ClickHouse.
+sample_tests = tests/views/test_dedup.py tests/views/test_plans.py tests/views/test_abi_choice.py \
+	tests/views/test_typed_in_sql.py::test_against_the_decoder \
+	tests/dbt_package/test_sources.py::test_table_cases \
+	tests/dbt_package/test_decoding.py::test_the_same_columns_and_rows_as_the_plain_views
 functions_tests = tests/functions
 commands_tests = tests $(addprefix --ignore=,$(dbt_tests) $(views_tests) $(functions_tests))
 
 # suite-CLICKHOUSE-WIRE-TESTS, such as suite-24.8-arrow-views.
 part = $(word $1,$(subst -, ,$*))
 venv = $(subst -newest,,.venv-$(call part,1))
-suite-%: build $$(venv)/has-test
-	$(venv)/bin/python -m pytest -q --wire $(call part,2) $($(call part,3)_tests)
+suite-%: build-for-tests $$(venv)/has-test
+	$(call pytest,$(venv)) --wire $(call part,2) $($(call part,3)_tests)
 
 suite-newest-arrow-commands: .anvil/installed
 
 lint: .venv/has-test
 	cargo fmt --check
 	rustfmt --check --edition 2024 fuzz/lib.rs fuzz/targets/*.rs
-	cargo clippy --locked --all-targets --features cloud -- -D warnings
+	cargo clippy --locked --profile $(PROFILE) --all-targets --features cloud -- -D warnings
 	.venv/bin/ruff check
 	.venv/bin/ruff format --check
 	.venv/bin/mypy
 
 bench: build .venv/has-test
+	@cargo build --locked --release --example floor
 	@env -u RUST_BACKTRACE .venv/bin/python -m benches.harness $(ARGS)
 
 # Needs cargo-fuzz. It runs without a sanitizer, which stable Rust lacks.
@@ -87,7 +93,10 @@ fuzz:
 		cargo fuzz run --sanitizer none $$target -- -max_total_time=600 -timeout=10 || exit; done
 
 build:
-	@cargo build --locked --release --bins --examples
+	@cargo build --locked --release --bins --example sample
+
+build-for-tests:
+	cargo build --locked --profile $(PROFILE) --bins --example sample
 
 static:
 	for arch in $(ARCHES); do deploy/build-static $$arch evm-decode dist/evm-decode-$$arch || exit; done

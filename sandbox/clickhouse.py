@@ -14,7 +14,8 @@ import chdb
 from sandbox import cloud
 
 ROOT = Path(__file__).resolve().parent.parent
-BUILD = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")) / "release"
+TARGET = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target"))
+BUILD = TARGET / os.environ.get("EVM_DECODE_PROFILE", "release")
 BINARY = Path(os.environ.get("EVM_DECODE_BINARY", BUILD / "evm-decode"))
 
 # Quoted text and comments are matched whole, so that a semicolon inside them ends nothing.

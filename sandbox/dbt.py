@@ -13,10 +13,14 @@ os.environ["DO_NOT_TRACK"] = "1"
 
 import clickhouse_connect  # noqa: E402
 from dbt.cli.main import dbtRunner  # noqa: E402
+from dbt_common.tests import enable_test_caching  # noqa: E402
 
 from sandbox.clickhouse import ROOT, ClickHouse  # noqa: E402
 
 PACKAGE = ROOT / "sql" / "dbt"
+
+# dbt then parses each macro's text once for the process, and not once for each project.
+enable_test_caching()
 
 
 @dataclass

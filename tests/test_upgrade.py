@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from sandbox.clickhouse import ROOT, evm_decode, install
+from sandbox.clickhouse import ROOT, TARGET, evm_decode, install
 from sandbox.dbt import Project
 from sandbox.tables import FACTORY, POOL_TEMPLATE, insert_file, load_sample
 
@@ -27,7 +27,7 @@ QUERIES = [
 @pytest.fixture(scope="module")
 def release():
     """That release's tree and program, from the repository's history."""
-    tree = ROOT / "target" / f"release-{RELEASE}"
+    tree = TARGET / f"release-{RELEASE}"
     archive = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, capture_output=True)
     if archive.returncode:
         pytest.skip(f"this checkout lacks the commit {RELEASE}")
@@ -35,9 +35,11 @@ def release():
     subprocess.run(["tar", "x"], input=archive.stdout, cwd=tree, check=True)
     if built := os.environ.get("EVM_DECODE_RELEASED_BINARY"):
         return tree, Path(built)
-    build = ["cargo", "build", "--quiet", "--locked", "--target-dir", "target"]
-    subprocess.run(build, cwd=tree, check=True, env=os.environ | {"CARGO_PROFILE_DEV_DEBUG": "0"})
-    return tree, tree / "target" / "debug" / "evm-decode"
+    # Built like the programs of `.ci/check-package`, whose compiled dependencies it shares.
+    build = ["cargo", "install", "--quiet", "--locked", "--debug", "--force", "--path", tree]
+    build += ["--root", tree, "--target-dir", TARGET]
+    subprocess.run(build, check=True, env=os.environ | {"CARGO_PROFILE_DEV_DEBUG": "0"})
+    return tree, tree / "bin" / "evm-decode"
 
 
 @pytest.fixture

@@ -24,10 +24,9 @@ def mismatches(ch, table, kind, arguments, abi, prefix="", where="1"):
     return checked, wrong
 
 
-@pytest.fixture(params=["constant", "per row"])
-def union(request, corpus):
-    abi = f"(SELECT * FROM file({literal(corpus / 'mainnet_abi_union.json')}, RawBLOB))"
-    return abi if request.param == "constant" else f"materialize({abi})"
+@pytest.fixture
+def union(corpus):
+    return f"(SELECT * FROM file({literal(corpus / 'mainnet_abi_union.json')}, RawBLOB))"
 
 
 @pytest.fixture
@@ -58,6 +57,22 @@ def test_calls_outputs_and_reverts(ch, load, union, form):
     )
     assert (checked > 3000, wrong) == (True, [])
     checked, wrong = mismatches(ch, table, "revert", revert, union, "revert_", "revert IS NOT NULL")
+    assert (checked > 10, wrong) == (True, [])
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "arguments", "prefix", "where"),
+    [
+        ("expected_logs", "log", "topics, data", "", "1"),
+        ("expected_calls", "call", "input", "", "1"),
+        ("expected_calls", "output", "input, output", "output_", "notEmpty(output_keys)"),
+        ("expected_calls", "revert", "revert", "revert_", "revert IS NOT NULL"),
+    ],
+)
+def test_the_whole_abi_in_each_row(ch, load, union, name, kind, arguments, prefix, where):
+    """On a part of the rows, as all would send gigabytes through the pipe."""
+    rows = f"(SELECT * FROM {load(name)} WHERE {where} ORDER BY cityHash64(id) LIMIT 500)"
+    checked, wrong = mismatches(ch, rows, kind, arguments, f"materialize({union})", prefix)
     assert (checked > 10, wrong) == (True, [])
 
 
