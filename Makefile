@@ -27,7 +27,7 @@ query: build .venv/has-clickhouse
 	@printenv EVM_DECODE_QUERY | .venv/bin/python -m examples.demo -
 
 server: build .venv/has-clickhouse
-	@.venv/bin/python -m sandbox.server --dir "$(DIR)" --port $(PORT) $(ARGS)
+	@.venv/bin/python -m tests.support.server --dir "$(DIR)" --port $(PORT) $(ARGS)
 
 # Only the functions can tell the wires apart, so the slow suites take one wire on each ClickHouse.
 suites = suite-$1-$2-dbt suite-$1-$2-views $(WIRES:%=suite-$1-%-functions)

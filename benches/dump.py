@@ -4,8 +4,8 @@ import csv
 import json
 from pathlib import Path
 
-from sandbox.clickhouse import ClickHouse, evm_decode, literal
-from sandbox.tables import insert_file, load_seeds
+from tests.support.clickhouse import ClickHouse, evm_decode, literal
+from tests.support.tables import insert_file, load_seeds
 
 BLOCK_ROWS = 65409
 TOPICS = [f"topic{position}" for position in range(4)]

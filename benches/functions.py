@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 from benches.dump import TOPICS, repeat
 from benches.timing import Case
-from sandbox.clickhouse import BUILD, ClickHouse, literal
+from tests.support.clickhouse import BUILD, ClickHouse, literal
 
 NO_COMPRESSION = "SETTINGS output_format_arrow_compression_method = 'none'"
 ARGUMENTS = {"log": "topics, data", "call": "calldata"}

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from benches.timing import Case
-from sandbox.clickhouse import ClickHouse, literal, udf_processes
+from tests.support.clickhouse import ClickHouse, literal, udf_processes
 
 TINY_ENTRIES = "arrayStringConcat(arrayMap(i -> format('a{}();', i), range(1600000)))"
 

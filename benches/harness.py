@@ -13,8 +13,8 @@ from benches.models import model_cases
 from benches.peer import peer_cases
 from benches.scale import scale_cases
 from benches.timing import Case, measure, progress
-from sandbox.clickhouse import ROOT, ClickHouse
-from sandbox.tables import write_sample
+from tests.support.clickhouse import ROOT, ClickHouse
+from tests.support.tables import write_sample
 
 PARTS = ["logs", "calls", "models", "scale", "tenfold", "stress", "decoder"]
 

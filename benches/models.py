@@ -6,9 +6,9 @@ from pathlib import Path
 from benches.dump import TOPICS, repeat
 from benches.functions import TRANSFER_HASH
 from benches.timing import Case
-from sandbox.clickhouse import ClickHouse, evm_decode
-from sandbox.dbt import Project
-from sandbox.server import Server
+from tests.support.clickhouse import ClickHouse, evm_decode
+from tests.support.dbt import Project
+from tests.support.server import Server
 
 ARGUMENTS = """source_table=source('raw', 'logs'), incremental_column=none,
     contract_address_ref=source('raw', 'contracts_registry'), output_json_type=true"""

@@ -6,7 +6,7 @@ from pathlib import Path
 from benches.dump import repeat
 from benches.functions import LOGS, count_decoded, decoding
 from benches.timing import Case
-from sandbox.clickhouse import ClickHouse
+from tests.support.clickhouse import ClickHouse
 
 DECLARATION = """<functions><function>
     <name>peer_decode_event</name><type>executable_pool</type>

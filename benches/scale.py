@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from benches.models import REPLACING, create_logs, create_views, every_column, narrow_cases
 from benches.timing import Case
-from sandbox.clickhouse import ClickHouse
+from tests.support.clickhouse import ClickHouse
 
 WITHIN_1_GB = "SETTINGS max_memory_usage = 1000000000"
 MORE_CONTRACTS = 500_000

@@ -11,8 +11,8 @@ import time
 from pathlib import Path
 from typing import Any
 
-from sandbox.clickhouse import BINARY, ROOT, ClickHouse, literal, peak_megabytes
-from sandbox.server import Server
+from tests.support.clickhouse import BINARY, ROOT, ClickHouse, literal, peak_megabytes
+from tests.support.server import Server
 
 
 def read_dump(clickhouse: ClickHouse, path: Path) -> list[list[dict[str, Any]]]:

@@ -6,7 +6,7 @@ import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from sandbox.clickhouse import ClickHouse, peak_megabytes, udf_processes
+from tests.support.clickhouse import ClickHouse, peak_megabytes, udf_processes
 
 
 @dataclass

@@ -5,8 +5,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from sandbox.clickhouse import ClickHouse, statements
-from sandbox.tables import MARKET, POOL, TOKEN, create_sample_views, load_sample
+from tests.support.clickhouse import ClickHouse, statements
+from tests.support.tables import MARKET, POOL, TOKEN, create_sample_views, load_sample
 
 TOPICS = "[topic0, topic1, topic2, topic3]"
 

@@ -5,8 +5,6 @@
 
 mod abi;
 mod decode;
-mod inner;
-mod quote;
 mod typed;
 mod udf;
 
@@ -15,7 +13,7 @@ mod cli;
 #[cfg(feature = "cli")]
 mod clickhouse;
 #[cfg(feature = "cli")]
-mod health;
+mod offline;
 #[cfg(feature = "cli")]
 mod registry;
 #[cfg(feature = "cli")]
@@ -23,21 +21,14 @@ mod scan;
 #[cfg(feature = "cli")]
 mod sql;
 #[cfg(feature = "cli")]
-mod staged;
-#[cfg(feature = "cli")]
-mod standalone;
-#[cfg(feature = "cli")]
 mod sync;
-
-#[cfg(feature = "cloud")]
-mod cloud;
 
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub use cli::run;
 #[cfg(feature = "cloud")]
 #[doc(hidden)]
-pub use cloud::serve as serve_cloud;
+pub use udf::cloud::serve as serve_cloud;
 
 /// For this repository's benches, tests and fuzz targets. Any release may change it.
 #[cfg(feature = "internals")]

@@ -10,8 +10,8 @@ import eth_abi
 from eth_abi.grammar import parse
 from eth_hash.auto import keccak
 
-from sandbox.clickhouse import evm_decode, statements
-from sandbox.tables import insert_file, load_seeds
+from tests.support.clickhouse import evm_decode, statements
+from tests.support.tables import insert_file, load_seeds
 
 TRANSFER = "event Transfer(address indexed from, address indexed to, uint256 value)"
 PAY = "function transfer(address to, uint256 value) returns (bool ok)"

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from sandbox.clickhouse import BINARY, ROOT, ClickHouse, evm_decode
-from sandbox.server import Server
-from sandbox.tables import create_raw_tables
+from tests.support.clickhouse import BINARY, ROOT, ClickHouse, evm_decode
+from tests.support.server import Server
+from tests.support.tables import create_raw_tables
 
 databases = itertools.count()
 

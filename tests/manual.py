@@ -5,7 +5,7 @@ import shlex
 import subprocess
 from pathlib import Path
 
-from sandbox.clickhouse import BINARY, statements
+from tests.support.clickhouse import BINARY, statements
 
 BLOCK = re.compile(
     r"^```(sql|sh|csv \w+\.csv)\n(.*?)^```\n(?:\n?```text\n(.*?)^```)?", re.DOTALL | re.MULTILINE

@@ -8,8 +8,8 @@ import sys
 import pytest
 
 from manual import BLOCK, Reader
-from sandbox.clickhouse import BINARY, ROOT, evm_decode
-from sandbox.tables import create_sample_views, load_sample
+from tests.support.clickhouse import BINARY, ROOT, evm_decode
+from tests.support.tables import create_sample_views, load_sample
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from sandbox.clickhouse import ROOT, TARGET, evm_decode, install
-from sandbox.dbt import Project
-from sandbox.tables import FACTORY, POOL_TEMPLATE, insert_file, load_sample
+from tests.support.clickhouse import ROOT, TARGET, evm_decode, install
+from tests.support.dbt import Project
+from tests.support.tables import FACTORY, POOL_TEMPLATE, insert_file, load_sample
 
 RELEASE = "3624651"
 VIEWS = ["sql", "views", "--logs", "logs", "--transactions", "transactions"]

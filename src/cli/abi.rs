@@ -12,12 +12,12 @@ use indicatif::ProgressBar;
 use super::connection::Connection;
 use super::signatures;
 use crate::abi::to_json_array;
+use crate::registry::atomic_file::folder_of;
 use crate::registry::{
     AbiFile, Address, Contract, ContractsFile, Explorers, Histories, Log, Notice, Services,
     UPGRADE_EVENTS, parse_address,
 };
 use crate::sql::{self, Table};
-use crate::staged::folder_of;
 
 /// A long run that is interrupted loses at most this much of its work.
 const SAVE_EVERY: Duration = Duration::from_secs(2);

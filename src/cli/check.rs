@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use anyhow::{Result, bail};
 
 use super::connection::Connection;
-use crate::health::{Health, Udf};
+use crate::clickhouse::installation::{Installation, Udf};
 use crate::udf::VERSION;
 
 const INSTALL: &str = "on each node, run
@@ -29,17 +29,17 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let health = Health::of(&args.connection.required_client()?)?;
-    let place = if health.is_cloud { ", set up as on Cloud" } else { "" };
+    let installation = Installation::of(&args.connection.required_client()?)?;
+    let place = if installation.is_cloud { ", set up as on Cloud" } else { "" };
     // The exit code is the verdict, so a reader that leaves early must not turn it into success.
     let _ = writeln!(
         io::stdout(),
         "ClickHouse:     {}{place}\nThis program:   {VERSION}\nUDF:            {}\nSQL functions:  {}",
-        health.clickhouse_version,
-        udf_line(&health.udf),
-        sql_line(&health),
+        installation.clickhouse_version,
+        udf_line(&installation.udf),
+        sql_line(&installation),
     );
-    match cure(&health) {
+    match cure(&installation) {
         Some(cure) => bail!("to bring the server in step with this program, {cure}"),
         None => Ok(()),
     }
@@ -58,10 +58,11 @@ pub(super) fn udf_line(udf: &Udf) -> String {
     }
 }
 
-fn sql_line(health: &Health) -> String {
-    let faults = [counted(&health.missing, "missing"), counted(&health.different, "different")];
+fn sql_line(installation: &Installation) -> String {
+    let faults =
+        [counted(&installation.missing, "missing"), counted(&installation.different, "different")];
     match faults.into_iter().flatten().collect::<Vec<_>>() {
-        _ if health.missing.len() == health.expected_count => "not created".into(),
+        _ if installation.missing.len() == installation.expected_count => "not created".into(),
         faults if faults.is_empty() => format!("{VERSION}, all match"),
         faults => faults.join("; "),
     }
@@ -73,12 +74,13 @@ fn counted(names: &[String], state: &str) -> Option<String> {
     (!names.is_empty()).then(|| format!("{} {state} ({shown}{more})", names.len()))
 }
 
-pub(super) fn cure(health: &Health) -> Option<&'static str> {
+pub(super) fn cure(installation: &Installation) -> Option<&'static str> {
     let (install, create) =
-        if health.is_cloud { (UPLOAD, CREATE_ON_CLOUD) } else { (INSTALL, CREATE) };
-    match &health.udf {
+        if installation.is_cloud { (UPLOAD, CREATE_ON_CLOUD) } else { (INSTALL, CREATE) };
+    match &installation.udf {
         Udf::Running { version, lacks, .. } if version == VERSION && lacks.is_empty() => {
-            (!health.missing.is_empty() || !health.different.is_empty()).then_some(create)
+            (!installation.missing.is_empty() || !installation.different.is_empty())
+                .then_some(create)
         }
         Udf::Unwrapped => Some(create),
         _ => Some(install),

@@ -9,8 +9,8 @@ use alloy_primitives::Address;
 use anyhow::{Context, Result, ensure};
 
 use super::abi::print_notice;
+use crate::offline::{self, Abis, Record, Row, RowDecoder};
 use crate::registry::{AbiFile, parse_address};
-use crate::standalone::{self, Abis, Record, Row, RowDecoder};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -64,7 +64,7 @@ pub fn run(args: &Args) -> Result<()> {
             }
         };
         open(path)
-            .and_then(|input| standalone::read(Flushing { input, output: &output }, &mut sink))
+            .and_then(|input| offline::read(Flushing { input, output: &output }, &mut sink))
             .with_context(|| format!("cannot decode {name}"))?;
     }
     output.borrow_mut().flush()?;

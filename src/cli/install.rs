@@ -7,7 +7,7 @@ use std::{env, fs};
 use anyhow::{Context, Result};
 use rustix::fs::Mode;
 
-use crate::staged::{Staged, folder_of};
+use crate::registry::atomic_file::{AtomicFile, folder_of};
 use crate::udf::{Wire, config_xml};
 
 const NEXT_STEPS: &str = "\
@@ -39,15 +39,15 @@ pub fn run(args: &Args) -> Result<()> {
         .map_err(explain)?;
     // A rename leaves running processes their old file. The binary goes first, as the server
     // may load the configuration at any moment.
-    staged.into_iter().try_for_each(Staged::commit)?;
+    staged.into_iter().try_for_each(AtomicFile::commit)?;
     let (binary, config) = (binary.display(), config.display());
     Ok(writeln!(io::stdout(), "Installed {binary}\nInstalled {config}\n\n{NEXT_STEPS}")?)
 }
 
-fn stage(path: &Path, content: &[u8], mode: u32) -> Result<Staged> {
+fn stage(path: &Path, content: &[u8], mode: u32) -> Result<AtomicFile> {
     let folder = folder_of(path);
     fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
-    Staged::new(path, content, mode)
+    AtomicFile::new(path, content, mode)
 }
 
 fn explain(error: anyhow::Error) -> anyhow::Error {

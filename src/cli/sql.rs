@@ -8,9 +8,9 @@ use anyhow::Result;
 
 use super::abi::print_notice;
 use super::connection::Connection;
+use crate::registry::atomic_file::AtomicFile;
 use crate::registry::{AbiFile, parse_address};
 use crate::sql::{self, Table, Target};
-use crate::staged::Staged;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -173,7 +173,7 @@ impl Typed {
         };
         let (script, schema) = sql::typed_views(views, target, &mut print_notice)?;
         if let Some(path) = &self.schema {
-            Staged::user_file(path, schema.as_bytes())?.commit()?;
+            AtomicFile::user_file(path, schema.as_bytes())?.commit()?;
         }
         Ok(script)
     }

@@ -10,9 +10,9 @@ use super::abi::print_notice;
 use super::check;
 use super::connection::Connection;
 use crate::clickhouse::Client;
-use crate::health::{Health, Udf};
-use crate::registry::Notice;
-use crate::sync::{Change, Folder, Syncer};
+use crate::clickhouse::installation::{Installation, Udf};
+use crate::registry::{Folder, Notice};
+use crate::sync::{Change, Syncer};
 use crate::udf::VERSION;
 use crate::{scan, sql};
 
@@ -115,11 +115,11 @@ pub fn sync(
     views: Option<&sql::Views>,
     dry_run: bool,
 ) -> Result<bool> {
-    let health = Health::of(client)?;
-    if !matches!(&health.udf, Udf::Running { version, lacks, .. } if version == VERSION && lacks.is_empty())
+    let installation = Installation::of(client)?;
+    if !matches!(&installation.udf, Udf::Running { version, lacks, .. } if version == VERSION && lacks.is_empty())
     {
         let (state, cure) =
-            (check::udf_line(&health.udf), check::cure(&health).unwrap_or_default());
+            (check::udf_line(&installation.udf), check::cure(&installation).unwrap_or_default());
         bail!("this program is {VERSION}, and the server's UDF is {state}; {cure}");
     }
     let mut changed = false;
@@ -128,7 +128,7 @@ pub fn sync(
         print_change(change, dry_run);
     };
     let mut syncer = Syncer { client, dry_run, report, created: Default::default() };
-    syncer.functions(&health)?;
+    syncer.functions(&installation)?;
     let target = sql::Target { client: Some(client), ..Default::default() };
     syncer.tables(&(sql::registry(target)? + tables))?;
     syncer.rows(folder)?;

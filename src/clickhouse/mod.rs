@@ -2,6 +2,7 @@
 
 mod endpoint;
 mod error;
+pub mod installation;
 mod script;
 
 use std::sync::Arc;

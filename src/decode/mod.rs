@@ -6,6 +6,7 @@ mod compiled;
 mod decimal;
 mod flat;
 mod hex;
+pub mod inner;
 mod input;
 mod layout;
 mod outcome;

@@ -2,8 +2,10 @@
 
 mod abi_file;
 mod address;
+pub mod atomic_file;
 mod contracts;
 mod explorer;
+pub mod folder;
 mod notice;
 mod seeds;
 mod sheet;
@@ -21,6 +23,7 @@ pub use address::parse_address;
 pub use alloy_primitives::Address;
 pub use contracts::{Contract, ContractsFile};
 pub use explorer::{Explorers, Services};
+pub use folder::Folder;
 pub use notice::{Notice, Notify};
 pub use seeds::write_seeds;
 pub use sheet::{Row, Sheet};

@@ -9,7 +9,7 @@ use indexmap::IndexSet;
 
 use super::sheet::{Sheet, to_csv};
 use super::{ContractsFile, Notice, Notify, SignatureTable, Signatures};
-use crate::staged::Staged;
+use crate::registry::atomic_file::AtomicFile;
 
 /// The places of the two addresses and of the signature, in every seed.
 const IDENTITY: [usize; 3] = [0, 1, 4];
@@ -29,7 +29,7 @@ pub fn write_seeds(contracts: &ContractsFile, folder: &Path, notify: Notify) -> 
     }
     fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
     let staged = seeds.iter().map(Seed::stage).collect::<Result<Vec<_>>>()?;
-    staged.into_iter().flatten().try_for_each(Staged::commit)?;
+    staged.into_iter().flatten().try_for_each(AtomicFile::commit)?;
     for seed in seeds.iter().filter(|seed| !seed.dropped.is_empty()) {
         notify(Notice::Warning(seed.describe_dropped()));
     }
@@ -61,9 +61,9 @@ impl Seed {
         self.path.with_extension("csv.dropped")
     }
 
-    fn stage(&self) -> Result<Vec<Staged>> {
+    fn stage(&self) -> Result<Vec<AtomicFile>> {
         let file = |path: &Path, rows: &IndexSet<Vec<String>>| {
-            Staged::user_file(path, &to_csv([&self.header].into_iter().chain(rows).cloned())?)
+            AtomicFile::user_file(path, &to_csv([&self.header].into_iter().chain(rows).cloned())?)
         };
         let mut staged = Vec::new();
         if !self.dropped.is_empty() {

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 
 use super::{Notice, Notify, parse_address, read_text};
-use crate::staged::{Staged, folder_of};
+use crate::registry::atomic_file::{AtomicFile, folder_of};
 
 const SEPARATORS: [u8; 4] = *b",;\t|";
 
@@ -151,7 +151,7 @@ impl Sheet {
             cells
         };
         let rows = std::iter::once(header.collect()).chain(self.rows.iter().map(padded));
-        Staged::user_file(path, &to_csv(rows)?)?.commit()?;
+        AtomicFile::user_file(path, &to_csv(rows)?)?.commit()?;
         for title in self.titles.iter().map(|row| row.cells.join(" ")) {
             let (path, title) = (path.display(), title.trim());
             notify(Notice::Note(format!("{path}: left out the row above the header: {title}")));

@@ -7,7 +7,7 @@ use anyhow::{Result, bail, ensure};
 use indexmap::IndexSet;
 
 use crate::abi::{Abi, Entry, Kind, keys, standards};
-use crate::sync::Folder;
+use crate::registry::Folder;
 use crate::udf::can_hold_address;
 
 /// Stands for every chain, as in `abi_versions`.

@@ -15,8 +15,8 @@ pub use table::Table;
 use crate::abi::Abi;
 use crate::abi::standards::STANDARDS;
 use crate::clickhouse::Client;
-use crate::quote::literal;
 use crate::registry::Notify;
+use crate::typed::quote::literal;
 use crate::typed::{self, Request};
 use render::render;
 

@@ -9,8 +9,8 @@ use minijinja::{AutoEscape, Environment, Error, ErrorKind, State, UndefinedBehav
 use serde_json::Map;
 
 use crate::clickhouse::Client;
-use crate::quote::{identifier, literal};
 use crate::registry::{Notice, Notify};
+use crate::typed::quote::{identifier, literal};
 
 static SQL: Dir = include_dir!("$CARGO_MANIFEST_DIR/sql");
 

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use serde::{Serialize, Serializer};
 
-use crate::quote::{identifier, literal};
+use crate::typed::quote::{identifier, literal};
 
 /// It is read from `table` or `database.table`, either part in backticks or double quotes if it
 /// has a dot, and is displayed quoted.

@@ -1,7 +1,6 @@
 //! Brings a database in step with a folder. Each step looks at what is there, so a run that was
 //! killed is finished by the next.
 
-mod folder;
 mod ledger;
 mod plan;
 mod stored;
@@ -11,10 +10,9 @@ use std::collections::{HashMap, HashSet};
 use anyhow::{Context, Result};
 use serde::Deserialize;
 
-pub use folder::Folder;
-
+use crate::clickhouse::installation::Installation;
 use crate::clickhouse::{Client, statements};
-use crate::health::Health;
+use crate::registry::Folder;
 use crate::sql;
 use ledger::{LEDGER, Ledger, hash_of};
 use plan::Plan;
@@ -50,14 +48,14 @@ pub struct Syncer<'a> {
 }
 
 impl Syncer<'_> {
-    pub fn functions(&mut self, health: &Health) -> Result<()> {
+    pub fn functions(&mut self, installation: &Installation) -> Result<()> {
         let script = sql::functions(None)?;
         let (mut created, mut replaced) = (Vec::new(), Vec::new());
         for (name, statement) in named(&script) {
             let is_in = |names: &[String]| names.iter().any(|other| other == name);
-            if is_in(&health.missing) || is_in(&health.different) {
+            if is_in(&installation.missing) || is_in(&installation.different) {
                 self.execute(statement).with_context(|| format!("cannot create {name}"))?;
-                if is_in(&health.missing) { &mut created } else { &mut replaced }.push(name);
+                if is_in(&installation.missing) { &mut created } else { &mut replaced }.push(name);
             }
         }
         self.report_names("function", &created, &replaced);

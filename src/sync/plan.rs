@@ -3,9 +3,9 @@
 use anyhow::{Context, Result};
 use indexmap::IndexMap;
 
-use super::folder::Table;
 use super::ledger::{self, Hashes, Ledger, hash_of};
 use crate::clickhouse::Client;
+use crate::registry::folder::Table;
 
 pub struct Plan<'a> {
     pub table: &'a Table,

@@ -4,7 +4,7 @@ use super::RIVAL_KEY;
 use super::from_words::{Place, WORD, clean_padding, places, size, stored_type};
 use crate::abi::{Entry, Type};
 use crate::decode::{MAX_DATA_BYTES, MAX_DEPTH, TEXT_PER_INPUT_BYTE};
-use crate::quote::literal;
+use crate::typed::quote::literal;
 
 const LENGTH: &str = "length(_evm_bytes)";
 

@@ -1,7 +1,7 @@
 //! An ABI type as a ClickHouse type, and the SQL that makes it from the decoder's text.
 
 use crate::abi::{Scalar, Type, keys};
-use crate::quote::{identifier, literal};
+use crate::typed::quote::{identifier, literal};
 
 /// `Decimal256` holds any value of this many bits.
 const MAX_DECIMAL_BITS: u16 = 248;

@@ -4,7 +4,7 @@ use alloy_primitives::U256;
 
 use super::from_text::{column_type, decimals};
 use crate::abi::{Entry, Kind, Param, Scalar, Type};
-use crate::quote::literal;
+use crate::typed::quote::literal;
 
 pub(super) const WORD: u64 = 32;
 

@@ -7,6 +7,7 @@ mod fit;
 mod from_text;
 mod from_words;
 mod names;
+pub mod quote;
 
 use std::collections::{HashMap, HashSet};
 

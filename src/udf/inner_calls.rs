@@ -2,8 +2,8 @@
 
 use std::fmt::Write;
 
+use crate::decode::inner::Call;
 use crate::decode::{Params, write_hex};
-use crate::inner::Call;
 
 /// The other half of `write`. `{}` stands for the executable's result, which must be named once:
 /// ClickHouse would run it for each mention.

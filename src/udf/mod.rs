@@ -3,6 +3,8 @@
 pub mod answer;
 mod arrow;
 pub mod block;
+#[cfg(feature = "cloud")]
+pub mod cloud;
 mod config;
 mod excerpt;
 mod inner_calls;

@@ -10,8 +10,8 @@ use super::lookup::Lookups;
 use super::table::Job;
 use super::{Function, Holds, Returns, VERSION, Wire, addresses_at, inner_calls, registry};
 use crate::abi::Kind;
-use crate::decode::Decoder;
-use crate::{inner, typed};
+use crate::decode::{Decoder, inner};
+use crate::typed;
 
 /// Rows that fail answer next to nothing, however long they take. So a batch also goes out after
 /// this much input, or ClickHouse would take the silence for a stuck process.

@@ -7,8 +7,8 @@ import socket
 
 import pytest
 
-from sandbox import cloud
-from sandbox.clickhouse import evm_decode
+from tests.support import cloud
+from tests.support.clickhouse import evm_decode
 
 CREATE = "evm-decode sql functions | clickhouse client"
 INSTALL = "sudo evm-decode install"

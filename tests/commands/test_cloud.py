@@ -10,8 +10,8 @@ import zipfile
 import pytest
 
 from chain import calldata
-from sandbox import cloud
-from sandbox.clickhouse import literal, udf_processes
+from tests.support import cloud
+from tests.support.clickhouse import literal, udf_processes
 
 # From UdfCreateRequest in Cloud's OpenAPI schema, and from clickhousectl for the last two.
 REQUIRED = {"functionName", "runtime", "type", "arguments", "returnType"}

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 from eth_utils import keccak
 
-from sandbox.clickhouse import BINARY, literal
+from tests.support.clickhouse import BINARY, literal
 
 TOKEN, OTHER, SOURCE = (f"0x{digit * 40}" for digit in "abc")
 ALICE, BOB = (f"0x{digit * 40}" for digit in "12")

@@ -11,7 +11,7 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 
 from chain import address, insert, log, topic, word
-from sandbox.clickhouse import ROOT
+from tests.support.clickhouse import ROOT
 
 A, B, C, D = map(address, range(4))
 KEY = "SECRETKEY123"

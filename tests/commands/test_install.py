@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 from xml.etree import ElementTree
 
-from sandbox.clickhouse import BINARY, ROOT
+from tests.support.clickhouse import BINARY, ROOT
 
 INSTALL = ["install", "--config-dir", "etc/clickhouse", "--scripts-dir", "scripts"]
 

@@ -5,7 +5,7 @@ import shlex
 import subprocess
 from xml.etree import ElementTree
 
-from sandbox.clickhouse import ROOT
+from tests.support.clickhouse import ROOT
 
 PACKAGE = ROOT / "sql" / "dbt"
 

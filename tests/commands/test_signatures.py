@@ -8,8 +8,8 @@ import shutil
 import pytest
 
 from chain import PAY, TRANSFER, address, topic
-from sandbox.clickhouse import ROOT
-from sandbox.dbt import Project
+from tests.support.clickhouse import ROOT
+from tests.support.dbt import Project
 
 csv.field_size_limit(2**30)
 SEEDS = ["event_signatures.csv", "function_signatures.csv", "error_signatures.csv"]

@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from sandbox.dbt import PACKAGE, Project
+from tests.support.dbt import PACKAGE, Project
 
 TABLES = ["logs", "transactions", "traces", "raw_logs", "raw_traces"]
 SEEDS = [

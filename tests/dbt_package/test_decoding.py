@@ -28,7 +28,7 @@ from chain import (
     transfer,
     word,
 )
-from sandbox.clickhouse import evm_decode
+from tests.support.clickhouse import evm_decode
 
 TOKEN, OTHER, PROXY, UNKNOWN, FACTORY = map(address, range(5))
 

@@ -8,9 +8,9 @@ import subprocess
 import pytest
 
 from chain import encode, insert, log, topic, transfer, word
-from sandbox.clickhouse import ROOT, literal
-from sandbox.dbt import PACKAGE, Project
-from sandbox.tables import create_raw_tables, load_sample
+from tests.support.clickhouse import ROOT, literal
+from tests.support.dbt import PACKAGE, Project
+from tests.support.tables import create_raw_tables, load_sample
 
 EXAMPLE = ROOT / "examples" / "dbt"
 

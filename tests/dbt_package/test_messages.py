@@ -4,7 +4,7 @@ import pytest
 from models import REGISTRY, calls, incremental, logs
 
 from chain import TRANSFER, add_abis, address, insert
-from sandbox.clickhouse import evm_decode
+from tests.support.clickhouse import evm_decode
 
 ONE = f"contract_address='{address(0)}'"
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from chain import ALICE, BOB, PAY, TRANSFER, ZERO, calldata, code, payment, topic, word
-from sandbox.clickhouse import literal
+from tests.support.clickhouse import literal
 
 TOPICS = [topic("Transfer(address,address,uint256)"), word(ALICE), word(ZERO)]
 DECODED = {"from": ALICE, "to": ZERO, "value": "256"}

@@ -2,7 +2,7 @@
 
 import pytest
 
-from sandbox.clickhouse import literal
+from tests.support.clickhouse import literal
 
 TOPICS = "[topic0, topic1, topic2, topic3]"
 SOURCES = {

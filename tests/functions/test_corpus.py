@@ -2,7 +2,7 @@
 
 import pytest
 
-from sandbox.clickhouse import literal
+from tests.support.clickhouse import literal
 
 RAW = "unhex(substring({}, 3))"
 RAW_TOPICS = f"arrayMap(t -> {RAW.format('t')}, topics)"

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from chain import code
-from sandbox.clickhouse import literal
+from tests.support.clickhouse import literal
 
 LINES = (Path(__file__).parent.parent / "cases" / "field_cases.jsonl").read_bytes().splitlines()
 

@@ -1,6 +1,6 @@
 """Signatures from a public dump, whose `indexed` flags have to be inferred."""
 
-from sandbox.clickhouse import literal
+from tests.support.clickhouse import literal
 
 
 def test_most_real_logs_get_their_true_values(ch, corpus):

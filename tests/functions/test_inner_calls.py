@@ -4,7 +4,7 @@ import pytest
 from eth_abi import encode, grammar
 from eth_utils import keccak
 
-from sandbox.clickhouse import literal
+from tests.support.clickhouse import literal
 
 OUTER, A, B, LIBRARY = (bytes([n]) * 19 + b"\0" for n in (0xAA, 0xBB, 0xCC, 0xDD))
 X, Y = b"\x01\x02\x03\x04", b"\xff" * 37

@@ -3,7 +3,7 @@
 import pytest
 
 from chain import ALICE, BOB, TRANSFER, topic, word
-from sandbox.clickhouse import literal
+from tests.support.clickhouse import literal
 
 HASH = topic("Transfer(address,address,uint256)")
 NFT = "event Transfer(address indexed from, address indexed to, uint256 indexed id)"

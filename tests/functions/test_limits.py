@@ -3,7 +3,7 @@
 import pytest
 
 from chain import PAY, payment, topic, word
-from sandbox.clickhouse import literal
+from tests.support.clickhouse import literal
 
 MIB = 2**20
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from chain import ALICE, PAY, encode, payment, topic, word
-from sandbox.clickhouse import literal
+from tests.support.clickhouse import literal
 
 DATA = encode("address,string", ALICE, "hi")
 NAMED = {"to": ALICE, "memo": "hi"}

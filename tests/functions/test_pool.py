@@ -9,7 +9,7 @@ import threading
 import pytest
 
 from chain import PAY, payment
-from sandbox.clickhouse import ROOT, literal, udf_processes
+from tests.support.clickhouse import ROOT, literal, udf_processes
 
 INPUT = f"concat('{payment(0)[:-64]}', leftPad(hex(number), 64, '0'))"
 IS_RIGHT = f"evm_decode_call({INPUT}, {literal(PAY)})['value'] = toString(number)"
@@ -122,7 +122,7 @@ def test_a_broken_stream_reaches_the_query_as_one_line(ch):
 
 CROWD = """
 import os, sys, threading, pathlib, chdb
-from sandbox.clickhouse import ClickHouse, udf_processes
+from tests.support.clickhouse import ClickHouse, udf_processes
 ch = ClickHouse(pathlib.Path(sys.argv[1]), sys.argv[2])
 config = ch.udfs / "evm_decode_function.xml"
 config.write_text(config.read_text().replace("<pool_size>64", "<pool_size>2"))

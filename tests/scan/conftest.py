@@ -6,7 +6,7 @@ import pytest
 from nodes import Anvil
 from scanner import Scanner
 
-import sandbox.server
+import tests.support.server
 
 
 @pytest.fixture
@@ -31,7 +31,7 @@ def scanner(ch, url, tmp_path):
 @pytest.fixture
 def on_write(monkeypatch):
     """Sets what happens once ClickHouse has done a write, and before the client hears of it."""
-    answer, actions = sandbox.server.answer, [lambda: None]
+    answer, actions = tests.support.server.answer, [lambda: None]
 
     def answer_then_act(ch, session, parameters, body):
         result = answer(ch, session, parameters, body)
@@ -39,7 +39,7 @@ def on_write(monkeypatch):
             actions[-1]()
         return result
 
-    monkeypatch.setattr(sandbox.server, "answer", answer_then_act)
+    monkeypatch.setattr(tests.support.server, "answer", answer_then_act)
     return actions.append
 
 

@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from eth_hash.auto import keccak
 
-from sandbox.clickhouse import ROOT
+from tests.support.clickhouse import ROOT
 
 # Logs its calldata: three words as topics, and the rest as data.
 EMITTER = "0x366000600037604051602051600051606036036060a300"

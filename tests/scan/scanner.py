@@ -6,7 +6,7 @@ import time
 
 from nodes import TOKENS
 
-from sandbox.clickhouse import BINARY
+from tests.support.clickhouse import BINARY
 
 
 def shown(logs, chain=31337):

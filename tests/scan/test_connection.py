@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from sandbox.server import Server
+from tests.support.server import Server
 
 PASSWORD = "p@ss/w:rd#é"
 

@@ -6,7 +6,7 @@ import pytest
 from eth_hash.auto import keccak
 from nodes import FACTORY, TOKENS, TRANSFER, word
 
-from sandbox.clickhouse import BINARY, literal
+from tests.support.clickhouse import BINARY, literal
 
 ENGINES = ["MergeTree", "ReplacingMergeTree(insert_version)"]
 CREATED = keccak(b"Created(address,address,address)")

@@ -8,9 +8,9 @@ from random import Random
 from nodes import FINALITY, TOKENS, Provider
 from scanner import eventually, shown
 
-import sandbox.server
+import tests.support.server
 from chain import create
-from sandbox.dbt import Project
+from tests.support.dbt import Project
 
 
 def matches(scanner, anvil):
@@ -111,7 +111,7 @@ def test_kills_between_any_two_writes_lose_and_double_nothing(scanner, anvil, ki
 
 
 def test_a_follower_outlasts_clickhouse_stopping(scanner, anvil, monkeypatch):
-    random, answer = Random(11), sandbox.server.answer
+    random, answer = Random(11), tests.support.server.answer
     stopped, refused = threading.Event(), threading.Semaphore(0)
     writes_left = 0
 
@@ -129,7 +129,7 @@ def test_a_follower_outlasts_clickhouse_stopping(scanner, anvil, monkeypatch):
 
     anvil.grow(random, 20)
     scanner.to_head(anvil)
-    monkeypatch.setattr(sandbox.server, "answer", answer_unless_stopped)
+    monkeypatch.setattr(tests.support.server, "answer", answer_unless_stopped)
     with scanner.following(anvil) as process:
         for writes_left in (1, 2, 3):  # noqa: B007
             anvil.mine(anvil.transfer(TOKENS[0]))

@@ -1,4 +1,4 @@
-"""`sandbox.server` speaks ClickHouse's HTTP protocol."""
+"""`tests.support.server` speaks ClickHouse's HTTP protocol."""
 
 import gzip
 import http.client
@@ -8,7 +8,7 @@ import clickhouse_connect
 import pytest
 from clickhouse_connect.driver.exceptions import DatabaseError
 
-from sandbox.server import Server
+from tests.support.server import Server
 
 
 def ask(url, body=None, headers=None, path="/", **parameters):

@@ -5,7 +5,7 @@ import os
 import pytest
 from nodes import TOKENS, TRANSFER, word
 
-from sandbox.clickhouse import BINARY, literal
+from tests.support.clickhouse import BINARY, literal
 
 TOKEN, OTHER, _ = TOKENS
 ABI = "event Transfer(address indexed from, address indexed to, uint256 {})"

@@ -24,8 +24,8 @@ from chain import (
     transfer,
     word,
 )
-from sandbox.clickhouse import evm_decode
-from sandbox.tables import load_seeds
+from tests.support.clickhouse import evm_decode
+from tests.support.tables import load_seeds
 
 PROXY, FIRST, SECOND, STRANGER, FACTORY = map(address, range(5))
 MOVES = {

@@ -24,7 +24,7 @@ from chain import (
     transfer,
     word,
 )
-from sandbox.clickhouse import evm_decode
+from tests.support.clickhouse import evm_decode
 
 TOKEN, OTHER, PROXY, FACTORY, CHILD = map(address, range(5))
 VALUES = "SELECT decoded_params['value'] FROM decoded_logs ORDER BY block_number, log_index"

@@ -15,7 +15,7 @@ from chain import (
     transfer,
     word,
 )
-from sandbox.clickhouse import evm_decode
+from tests.support.clickhouse import evm_decode
 
 TOKEN, STRANGER = address(0), address(1)
 COLUMNS = """block_number Nullable(UInt32), block_hash Nullable(String), block_timestamp DateTime,

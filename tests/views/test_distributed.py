@@ -3,16 +3,16 @@
 import subprocess
 import sys
 
-from sandbox.clickhouse import ROOT
+from tests.support.clickhouse import ROOT
 
 # A cluster needs a configuration file, and so an engine in a process of its own. Shards at the
 # engine's own port are read without a connection; the port is held so that it is no one else's.
 SCRIPT = """
 import pathlib, re, socket, sys, chdb
 from chain import *
-from sandbox.clickhouse import ClickHouse
-from sandbox.server import Server
-from sandbox.tables import create_raw_tables
+from tests.support.clickhouse import ClickHouse
+from tests.support.server import Server
+from tests.support.tables import create_raw_tables
 
 folder, held = pathlib.Path(sys.argv[1]), socket.socket()
 held.bind(("127.0.0.1", 0))

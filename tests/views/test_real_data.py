@@ -3,8 +3,8 @@
 import pytest
 
 from chain import REORGS, create_reorg_tables
-from sandbox.clickhouse import evm_decode, literal, statements
-from sandbox.tables import insert_file, load_seeds
+from tests.support.clickhouse import evm_decode, literal, statements
+from tests.support.tables import insert_file, load_seeds
 
 WHOLE_ABIS = """(
     SELECT unhex(substring(contract_address, 3)) AS contract,

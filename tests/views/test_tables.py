@@ -16,7 +16,7 @@ from chain import (
     transaction,
     word,
 )
-from sandbox.clickhouse import evm_decode
+from tests.support.clickhouse import evm_decode
 
 TOKEN = address(0)
 NOON = 1735732800

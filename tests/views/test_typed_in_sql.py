@@ -24,7 +24,7 @@ from chain import (
     transfer,
     word,
 )
-from sandbox.clickhouse import evm_decode, literal
+from tests.support.clickhouse import evm_decode, literal
 
 TOKEN, FACTORY, CHILD, OTHER = map(address, range(4))
 SCALARS = ["uint8", "uint24", "uint112", "uint256", "int8", "int24", "int40", "int256", "bool"]

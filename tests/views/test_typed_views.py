@@ -17,7 +17,7 @@ from chain import (
     transfer,
     word,
 )
-from sandbox.clickhouse import evm_decode, literal, statements
+from tests.support.clickhouse import evm_decode, literal, statements
 
 TOKEN = address(0)
 LEADING = [

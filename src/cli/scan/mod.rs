@@ -15,9 +15,9 @@ use super::abi::print_notice;
 use super::connection::Connection;
 use super::sync::sync;
 use crate::clickhouse::Client;
+use crate::registry::Folder;
 use crate::scan::{self, Contracts, Mode, Options, Topics, Url};
 use crate::sql;
-use crate::sync::Folder;
 use display::Display;
 
 const WATCH_EVERY: Duration = Duration::from_millis(500);

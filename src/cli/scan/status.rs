@@ -9,8 +9,8 @@ use super::Args;
 use crate::cli::abi::print_notice;
 use crate::cli::sync::{counted, say};
 use crate::clickhouse::Client;
+use crate::registry::Folder;
 use crate::scan::{self, Contracts, Status};
-use crate::sync::Folder;
 
 const MAX_GAPS_SHOWN: usize = 10;
 const MAX_ADDRESSES_SHOWN: usize = 3;

@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use tree_sitter::{Node, Tree};
 
+use crate::registry::atomic_file::folder_of;
 use crate::registry::read_text;
 use crate::registry::source::syntax::{named_parts, parse};
-use crate::staged::folder_of;
 
 /// The largest protocols import a few hundred.
 const MAX_FILES: usize = 2000;

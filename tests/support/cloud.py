@@ -14,7 +14,7 @@ NOT_IN_XML = {"functionName", "runtime", "arguments", "memoryLimitMib"}
 
 
 def bundles() -> Path:
-    return Path(os.environ.get("EVM_DECODE_CLOUD", Path(__file__).parent.parent / "dist" / "cloud"))
+    return Path(os.environ.get("EVM_DECODE_CLOUD", Path(__file__).parents[2] / "dist" / "cloud"))
 
 
 def declare(udfs: Path) -> str:

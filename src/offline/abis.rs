@@ -10,8 +10,8 @@ use indexmap::IndexSet;
 
 use super::{Payload, Record};
 use crate::abi::{Abi, Entry, Kind};
+use crate::registry::Folder;
 use crate::registry::{Notice, Notify};
-use crate::sync::Folder;
 
 /// A label for the row, and ABI text.
 type Candidate<'a> = (&'a str, &'a str);

@@ -15,7 +15,7 @@ import clickhouse_connect  # noqa: E402
 from dbt.cli.main import dbtRunner  # noqa: E402
 from dbt_common.tests import enable_test_caching  # noqa: E402
 
-from sandbox.clickhouse import ROOT, ClickHouse  # noqa: E402
+from tests.support.clickhouse import ROOT, ClickHouse  # noqa: E402
 
 PACKAGE = ROOT / "sql" / "dbt"
 

@@ -24,8 +24,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
-from sandbox.clickhouse import ClickHouse
-from sandbox.request import Refusal, Session, answer
+from tests.support.clickhouse import ClickHouse
+from tests.support.request import Refusal, Session, answer
 
 DECODERS: dict[str, Callable[[bytes], bytes]] = {
     "identity": bytes,
@@ -203,7 +203,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m sandbox.server", description=__doc__)
+    parser = argparse.ArgumentParser(prog="python -m tests.support.server", description=__doc__)
     parser.add_argument("--dir", type=Path, required=True, help="where the data is kept")
     parser.add_argument("--port", type=int, default=8123, help="0 picks a free one")
     parser.add_argument("--wire", choices=["arrow", "native", "cloud"], default="native")

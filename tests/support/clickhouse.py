@@ -11,9 +11,9 @@ from typing import Any
 
 import chdb
 
-from sandbox import cloud
+from tests.support import cloud
 
-ROOT = Path(__file__).resolve().parent.parent
+ROOT = Path(__file__).resolve().parents[2]
 TARGET = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target"))
 BUILD = TARGET / os.environ.get("EVM_DECODE_PROFILE", "release")
 BINARY = Path(os.environ.get("EVM_DECODE_BINARY", BUILD / "evm-decode"))
@@ -72,7 +72,7 @@ class ClickHouse:
 
     def __init__(self, folder: Path, wire: str = "arrow") -> None:
         self.wire = wire
-        # The one connection is shared with the threads of `sandbox.server`.
+        # The one connection is shared with the threads of `tests.support.server`.
         self.lock = threading.RLock()
         self.udfs = folder / "udfs"
         self.address = f"{folder / 'data'}?udf_path={self.udfs}"

@@ -3,7 +3,7 @@
 import subprocess
 from pathlib import Path
 
-from sandbox.clickhouse import BUILD, ClickHouse, evm_decode, literal
+from tests.support.clickhouse import BUILD, ClickHouse, evm_decode, literal
 
 TOKEN, FACTORY, POOL, MARKET, MARKET_IMPLEMENTATION = (f"0x{digit * 40}" for digit in "12345")
 POOL_TEMPLATE = "0x" + "6" * 40

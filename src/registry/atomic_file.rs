@@ -9,13 +9,13 @@ use anyhow::{Context, Result};
 use tempfile::TempPath;
 
 /// New content, whole on disk beside its target. Stage every file before committing any.
-pub struct Staged {
+pub struct AtomicFile {
     /// Closed already: a program that is open for writing cannot be started.
     file: TempPath,
     target: PathBuf,
 }
 
-impl Staged {
+impl AtomicFile {
     pub fn new(target: &Path, content: &[u8], mode: u32) -> Result<Self> {
         let stage = || {
             let mut file =

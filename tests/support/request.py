@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from sandbox.clickhouse import ClickHouse, literal
+from tests.support.clickhouse import ClickHouse, literal
 
 MAX_QUERY_SIZE = 262144
 

@@ -16,7 +16,7 @@ const CLOUD_FUNCTION: &str = "evm_decode_udf";
 /// ACCESS_DENIED, which says nothing about the install.
 const NOT_ALLOWED: u32 = 497;
 
-pub struct Health {
+pub struct Installation {
     pub clickhouse_version: String,
     /// The server is ClickHouse Cloud, or has the function that is uploaded there.
     pub is_cloud: bool,
@@ -54,7 +54,7 @@ struct Defined {
     statement: String,
 }
 
-impl Health {
+impl Installation {
     pub fn of(client: &Client) -> Result<Self> {
         let on_server = formatted(
             client,
