@@ -13,6 +13,8 @@ mod cli;
 #[cfg(feature = "cli")]
 mod clickhouse;
 #[cfg(feature = "cli")]
+mod http;
+#[cfg(feature = "cli")]
 mod offline;
 #[cfg(feature = "cli")]
 mod registry;

@@ -120,6 +120,13 @@ pub struct ServiceArgs {
     etherscan_url: String,
 }
 
+impl ServiceArgs {
+    fn urls(&self) -> [&str; 3] {
+        // An instance that is looked up may be anywhere.
+        [&self.sourcify_url, self.blockscout_url.as_deref().unwrap_or(""), &self.etherscan_url]
+    }
+}
+
 impl From<ServiceArgs> for Services {
     fn from(args: ServiceArgs) -> Self {
         let key = |name| {
@@ -147,7 +154,8 @@ pub fn run(command: Command) -> Result<()> {
         Command::Fetch { addresses, target, services, logs, connection } => {
             let read = |logs| read_histories(&connection, logs, &addresses, services.chain);
             let histories = logs.as_ref().map(read).transpose()?;
-            let explorers = Explorers::new((*services).into());
+            let authorities = connection.authorities(services.urls())?;
+            let explorers = Explorers::new((*services).into(), authorities);
             fetch(addresses.into_iter().collect(), histories.as_ref(), &target, explorers)
         }
         Command::Add { address, abi_file, contract, implementation, name, target } => {

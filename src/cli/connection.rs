@@ -1,11 +1,9 @@
 //! The flags that say how to reach ClickHouse.
 
-use std::fs;
-use std::path::PathBuf;
-
 use anyhow::{Context, Result, anyhow};
 
 use crate::clickhouse::{Client, Endpoint};
+use crate::http::Authorities;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Connection")]
@@ -23,7 +21,7 @@ pub struct Connection {
     /// The database to work in [default: the user's own]
     #[arg(long, value_name = "NAME")]
     database: Option<String>,
-    /// Trust the certificate authorities in this PEM file, in place of the public ones
+    /// Also trust the certificate authorities in this PEM file, for ClickHouse, nodes and explorers
     #[arg(long, value_name = "FILE", env = "SSL_CERT_FILE")]
     ca_file: Option<String>,
 }
@@ -38,12 +36,19 @@ impl Connection {
         endpoint.user = endpoint.user.or(given(&self.user));
         endpoint.password = endpoint.password.or(given(&self.password));
         endpoint.database = given(&self.database).or(endpoint.database);
-        let read = |path: PathBuf| {
-            fs::read(&path).with_context(|| format!("cannot read {}", path.display()))
-        };
-        let ca_file = given(&self.ca_file).filter(|_| endpoint.origin().starts_with("https"));
-        let authorities = ca_file.map(PathBuf::from).map(read).transpose()?;
-        Ok(Some(Client::new(endpoint, authorities.as_deref())))
+        let authorities = self.authorities([endpoint.origin()])?;
+        Ok(Some(Client::new(endpoint, &authorities)))
+    }
+
+    /// Whom to trust at these URLs. The file is read only if one of them needs it.
+    pub fn authorities<'a>(&self, urls: impl IntoIterator<Item = &'a str>) -> Result<Authorities> {
+        let needs_none = |url: &str| url.trim().to_ascii_lowercase().starts_with("http:");
+        match self.ca_file.as_deref() {
+            Some(path) if !path.is_empty() && !urls.into_iter().all(needs_none) => {
+                Authorities::with_file(path.as_ref())
+            }
+            _ => Ok(Authorities::default()),
+        }
     }
 
     pub fn required_client(&self) -> Result<Client> {

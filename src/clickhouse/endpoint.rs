@@ -1,10 +1,11 @@
 //! Where a server is, and who we are to it.
 
+use std::borrow::Cow;
 use std::str::FromStr;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use percent_encoding::percent_decode_str;
-use ureq::http::Uri;
+use url::{Position, Url, form_urlencoded};
 
 /// It has no `Debug`, so that no password can be printed by accident.
 #[derive(Clone)]
@@ -12,9 +13,8 @@ pub struct Endpoint {
     pub user: Option<String>,
     pub password: Option<String>,
     pub database: Option<String>,
-    /// The scheme, host and port.
-    origin: String,
-    path: String,
+    /// Without a login or a query.
+    url: Url,
     /// The rest of the URL's query, which ClickHouse reads as settings.
     settings: Vec<(String, String)>,
 }
@@ -22,15 +22,15 @@ pub struct Endpoint {
 impl Endpoint {
     /// The part of the URL that is safe to print.
     pub fn origin(&self) -> &str {
-        &self.origin
+        &self.url[..Position::BeforePath]
     }
 
-    pub(super) fn url(&self) -> String {
-        format!("{}{}", self.origin, self.path)
+    pub(super) fn url(&self) -> &Url {
+        &self.url
     }
 
     pub(super) fn has_path(&self) -> bool {
-        self.path != "/"
+        self.url.path() != "/"
     }
 
     pub(super) fn user(&self) -> &str {
@@ -56,44 +56,31 @@ impl FromStr for Endpoint {
         const EXPECTED: &str =
             "ClickHouse's URL must look like http://HOST:8123 or https://HOST:8443";
         let (scheme, rest) = text.trim().split_once("://").ok_or(EXPECTED)?;
-        let scheme = scheme.to_ascii_lowercase();
         // People paste passwords unescaped, so everything up to the last `@` is taken for one.
         let before = ["?user=", "&user=", "?password=", "&password="].map(|key| rest.find(key));
         let before = before.into_iter().flatten().min().unwrap_or(rest.len());
         let (login, rest) =
             rest[..before].rfind('@').map_or(("", rest), |at| (&rest[..at], &rest[at + 1..]));
         let (location, query) = rest.split_once('?').unwrap_or((rest, ""));
-        let uri: Uri = format!("{scheme}://{location}").parse().map_err(|_| EXPECTED)?;
-        let authority = uri.authority().ok_or(EXPECTED)?;
-        let has_bad_port = authority.port().is_none() && authority.as_str() != authority.host();
-        if !matches!(&*scheme, "http" | "https") || authority.host().is_empty() || has_bad_port {
+        let url = Url::parse(&format!("{scheme}://{location}")).map_err(|_| EXPECTED)?;
+        if !matches!(url.scheme(), "http" | "https") {
             return Err(EXPECTED);
         }
         let (user, password) = login.split_once(':').unwrap_or((login, ""));
-        let given = |text: &str| Some(decoded(text)).filter(|text| !text.is_empty());
-        let mut endpoint = Self {
-            user: given(user),
-            password: given(password),
-            database: None,
-            origin: format!("{scheme}://{authority}"),
-            path: uri.path().into(),
-            settings: Vec::new(),
-        };
-        for (name, value) in query.split('&').filter_map(|pair| pair.split_once('=')) {
-            let value = value.replace('+', " ");
-            match name {
-                "user" => endpoint.user = given(&value),
-                "password" => endpoint.password = given(&value),
-                "database" => endpoint.database = given(&value),
-                _ => endpoint.settings.push((decoded(name), decoded(&value))),
+        let given = |text: Cow<str>| Some(text.into_owned()).filter(|text| !text.is_empty());
+        let [user, password] =
+            [user, password].map(|part| given(percent_decode_str(part).decode_utf8_lossy()));
+        let mut endpoint = Self { user, password, database: None, url, settings: Vec::new() };
+        for (name, value) in form_urlencoded::parse(query.as_bytes()) {
+            match &*name {
+                "user" => endpoint.user = given(value),
+                "password" => endpoint.password = given(value),
+                "database" => endpoint.database = given(value),
+                _ => endpoint.settings.push((name.into(), value.into())),
             }
         }
         Ok(endpoint)
     }
-}
-
-fn decoded(text: &str) -> String {
-    percent_decode_str(text).decode_utf8_lossy().into_owned()
 }
 
 #[cfg(test)]
@@ -108,7 +95,7 @@ mod tests {
             (" HTTPS://host:8443?user=me&password=a@b+c\n", "a@b c"),
         ] {
             let endpoint: Endpoint = url.parse().unwrap();
-            assert_eq!(endpoint.url(), "https://host:8443/");
+            assert_eq!(endpoint.url().as_str(), "https://host:8443/");
             assert_eq!((endpoint.user(), endpoint.password.as_deref()), ("me", Some(password)));
         }
         for url in ["host:8123", "tcp://host:9000", "http://", "http://me:secret", "http://a b"] {

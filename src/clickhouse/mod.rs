@@ -11,8 +11,8 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
-use ureq::tls::{PemItem, RootCerts, TlsConfig, parse_pem};
 
+use crate::http::{self, Authorities};
 pub use endpoint::Endpoint;
 pub use error::Error;
 pub use script::statements;
@@ -31,22 +31,12 @@ pub struct Client {
 }
 
 impl Client {
-    /// `authorities` is PEM text, to be trusted in place of the public certificate authorities.
-    pub fn new(endpoint: Endpoint, authorities: Option<&[u8]>) -> Self {
-        let roots = authorities.map_or(RootCerts::WebPki, |pem| {
-            RootCerts::from(parse_pem(pem).filter_map(|item| match item {
-                Ok(PemItem::Certificate(certificate)) => Some(certificate),
-                _ => None,
-            }))
-        });
-        let config = ureq::Agent::config_builder()
-            .tls_config(TlsConfig::builder().root_certs(roots).build())
+    pub fn new(endpoint: Endpoint, authorities: &Authorities) -> Self {
+        let config = http::config(endpoint.url(), authorities)
             .timeout_connect(Some(CONNECT_TIMEOUT))
             .timeout_global(Some(REPLY_TIMEOUT))
             .max_idle_age(MAX_IDLE)
-            .max_redirects(0)
-            .http_status_as_error(false)
-            .user_agent(concat!("evm-decode/", env!("CARGO_PKG_VERSION")));
+            .max_redirects(0);
         Self { agent: config.build().into(), endpoint: Arc::new(endpoint) }
     }
 
@@ -77,7 +67,7 @@ impl Client {
         let endpoint = &*self.endpoint;
         let unreachable = |error| Error::transport(endpoint, error);
         // Without this, a query that fails late has already been answered with status 200.
-        let mut request = self.agent.post(endpoint.url()).query("wait_end_of_query", "1");
+        let mut request = self.agent.post(endpoint.url().as_str()).query("wait_end_of_query", "1");
         request = request.query_pairs(endpoint.parameters().chain(parameters.iter().copied()));
         if let Some(authorization) = endpoint.authorization() {
             request = request.header("authorization", authorization);

@@ -1,11 +1,17 @@
 //! GET requests for JSON, with timeouts and bounded retries.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::thread::sleep;
 use std::time::Duration;
 
+use backon::{BlockingRetryable, ExponentialBuilder};
 use serde_json::Value;
+use url::{Origin, Url};
 
-const ATTEMPTS: u32 = 4;
+use crate::http::{self, Authorities};
+
+const ATTEMPTS: usize = 4;
 const FIRST_PAUSE: Duration = Duration::from_millis(400);
 
 /// A service that asks for a longer wait is given up on, not asked again too early.
@@ -15,7 +21,9 @@ const MAX_PAUSE: Duration = Duration::from_secs(60);
 const MAX_REPLY_BYTES: u64 = 64 << 20;
 
 pub(super) struct Http {
-    agent: ureq::Agent,
+    timeout: Duration,
+    authorities: Authorities,
+    agents: RefCell<HashMap<Origin, ureq::Agent>>,
 }
 
 pub(super) struct Response {
@@ -34,39 +42,48 @@ enum Retry {
     After(Duration),
 }
 
+impl RequestError {
+    fn wait(&self) -> Option<Duration> {
+        match self.retry {
+            Retry::Never => None,
+            Retry::Soon => Some(Duration::ZERO),
+            Retry::After(wait) => Some(wait),
+        }
+    }
+}
+
 impl Http {
-    pub fn new(timeout: Duration) -> Self {
-        let config = ureq::Agent::config_builder()
-            .timeout_global(Some(timeout))
-            .http_status_as_error(false)
-            .user_agent(concat!("evm-decode/", env!("CARGO_PKG_VERSION")));
-        Self { agent: config.build().into() }
+    pub fn new(timeout: Duration, authorities: Authorities) -> Self {
+        Self { timeout, authorities, agents: RefCell::default() }
     }
 
     /// Errors leave out the URL, whose query may hold a key.
     pub fn get(&self, url: &str, query: &[(&str, &str)]) -> Result<Response, String> {
-        let mut attempt = 1;
-        loop {
-            let RequestError { cause, retry } = match self.attempt(url, query) {
-                Ok(response) => return Ok(response),
-                Err(error) => error,
-            };
-            let backoff = FIRST_PAUSE * 2u32.pow(attempt - 1);
-            match retry {
-                Retry::Never => return Err(cause),
-                Retry::After(wait) if wait > MAX_PAUSE => {
-                    return Err(format!("{cause}; try again in {} s", wait.as_secs()));
+        let url = Url::parse(url).map_err(|_| "the URL is invalid")?;
+        let pauses =
+            ExponentialBuilder::new().with_min_delay(FIRST_PAUSE).with_max_times(ATTEMPTS - 1);
+        (|| self.attempt(&url, query))
+            .retry(pauses)
+            .when(|error| error.wait().is_some_and(|wait| wait <= MAX_PAUSE))
+            .notify(|error, pause| sleep(error.wait().unwrap_or_default().saturating_sub(pause)))
+            .call()
+            .map_err(|error| match (error.wait(), error.cause) {
+                (None, cause) => cause,
+                (Some(wait), cause) if wait > MAX_PAUSE => {
+                    format!("{cause}; try again in {} s", wait.as_secs())
                 }
-                _ if attempt == ATTEMPTS => return Err(format!("{cause} ({ATTEMPTS} attempts)")),
-                Retry::After(wait) => sleep(wait.max(backoff)),
-                Retry::Soon => sleep(backoff),
-            }
-            attempt += 1;
-        }
+                (_, cause) => format!("{cause} ({ATTEMPTS} attempts)"),
+            })
     }
 
-    fn attempt(&self, url: &str, query: &[(&str, &str)]) -> Result<Response, RequestError> {
-        let request = self.agent.get(url).query_pairs(query.iter().copied());
+    fn agent(&self, url: &Url) -> ureq::Agent {
+        let config = || http::config(url, &self.authorities).timeout_global(Some(self.timeout));
+        let mut agents = self.agents.borrow_mut();
+        agents.entry(url.origin()).or_insert_with(|| config().build().into()).clone()
+    }
+
+    fn attempt(&self, url: &Url, query: &[(&str, &str)]) -> Result<Response, RequestError> {
+        let request = self.agent(url).get(url.as_str()).query_pairs(query.iter().copied());
         let mut response = request.header("accept", "application/json").call()?;
         let body = response.body_mut().with_config().limit(MAX_REPLY_BYTES).read_to_vec()?;
         let header = |name| response.headers().get(name).and_then(|value| value.to_str().ok());

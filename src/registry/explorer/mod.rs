@@ -9,6 +9,7 @@ use alloy_primitives::Address;
 
 use super::Contract;
 use crate::abi::{self, Abi, Kind};
+use crate::http::Authorities;
 use services::Reply;
 pub use services::Services;
 
@@ -29,8 +30,8 @@ pub struct Fetched {
 }
 
 impl Explorers {
-    pub fn new(services: Services) -> Self {
-        Self { client: services::Client::new(services) }
+    pub fn new(services: Services, authorities: Authorities) -> Self {
+        Self { client: services::Client::new(services, authorities) }
     }
 
     /// `history` is the implementations that the contract's logs name, oldest first.

@@ -7,6 +7,7 @@ use alloy_primitives::Address;
 use serde_json::Value;
 
 use super::http::Http;
+use crate::http::Authorities;
 use crate::registry::parse_address;
 
 /// Etherscan's free plan allows three calls a second.
@@ -53,9 +54,9 @@ pub(super) struct Client {
 }
 
 impl Client {
-    pub fn new(services: Services) -> Self {
+    pub fn new(services: Services, authorities: Authorities) -> Self {
         Self {
-            http: Http::new(services.timeout),
+            http: Http::new(services.timeout, authorities),
             blockscout_instance: services.blockscout_url.clone().map(Ok),
             etherscan_refusal: None,
             etherscan_due: Instant::now(),
