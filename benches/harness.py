@@ -1,4 +1,4 @@
-"""Times evm-decode in embedded ClickHouse, on your dump of logs or on a made-up one."""
+"""Times evm-decode in a local ClickHouse, on your dump of logs or on a made-up one."""
 
 import argparse
 import os

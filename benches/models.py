@@ -8,7 +8,6 @@ from benches.functions import TRANSFER_HASH
 from benches.timing import Case
 from tests.support.clickhouse import ClickHouse, evm_decode
 from tests.support.dbt import Project
-from tests.support.server import Server
 
 ARGUMENTS = """source_table=source('raw', 'logs'), incremental_column=none,
     contract_address_ref=source('raw', 'contracts_registry'), output_json_type=true"""
@@ -51,8 +50,7 @@ def create_logs(clickhouse: ClickHouse, rows: int, engine: str) -> None:
 
 
 def create_views(clickhouse: ClickHouse, *command: str, table: str = "logs") -> None:
-    with Server(clickhouse).in_thread() as url:
-        clickhouse.run(evm_decode("sql", *command, "--logs", table, "--url", url))
+    clickhouse.run(evm_decode("sql", *command, "--logs", table, "--url", clickhouse.url))
 
 
 def compile_models(clickhouse: ClickHouse, folder: Path, cerebro: Path | None) -> dict[str, str]:

@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any
 
 from tests.support.clickhouse import BINARY, ROOT, ClickHouse, literal, peak_megabytes
-from tests.support.server import Server
 
 
 def read_dump(clickhouse: ClickHouse, path: Path) -> list[list[dict[str, Any]]]:
@@ -61,14 +60,13 @@ def bench(args: argparse.Namespace, folder: Path) -> None:
     with (
         subprocess.Popen(replay, cwd=ROOT, stdout=subprocess.PIPE, text=True) as node,
         contextlib.ExitStack() as stop,
-        Server(clickhouse).in_thread() as url,
     ):
         stop.callback(node.kill)
         assert node.stdout
-        scan = [BINARY, "scan", "--rpc", node.stdout.readline().strip(), "--url", url]
+        scan = [BINARY, "scan", "--rpc", node.stdout.readline().strip(), "--dir", folder]
         for requests in args.requests:
             clickhouse.run("CREATE DATABASE scanned; USE scanned")
-            seconds, megabytes = timed([*scan, "--dir", folder, "--requests", requests])
+            seconds, megabytes = timed([*scan, "--url", clickhouse.url, "--requests", requests])
             stored = clickhouse.value("SELECT count() FROM logs FINAL")
             assert stored == logs, f"{stored:,} logs were stored"
             row = f"| {requests} | {seconds:.1f} | {logs / seconds:,.0f} | {megabytes:.0f} |"

@@ -1,4 +1,4 @@
-"""Decodes a made-up sample in embedded ClickHouse, or runs your own SQL there."""
+"""Decodes a made-up sample in a local ClickHouse, or runs your own SQL there."""
 
 import argparse
 import sys

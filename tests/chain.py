@@ -174,7 +174,7 @@ def register(ch, *rows):
 
 def create(ch, *arguments, only=""):
     """Runs a `sql` command. Views take time to create, so `only` may be a pattern of names."""
-    script = evm_decode("sql", *arguments)
+    script = evm_decode("sql", *arguments, *([] if "--url" in arguments else ["--url", ch.url]))
     for statement in statements(script):
         name = re.match(r"\s*CREATE OR REPLACE VIEW `(?!factory_children)(.*?)`", statement)
         if not (name and only) or re.fullmatch(only, name.group(1)):

@@ -1,3 +1,4 @@
+import contextlib
 import itertools
 import os
 import subprocess
@@ -6,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.clickhouse import BINARY, ROOT, ClickHouse, evm_decode
-from tests.support.server import Server
+from tests.support.proxy import Proxy
 from tests.support.tables import create_raw_tables
 
 databases = itertools.count()
@@ -18,17 +19,37 @@ def pytest_addoption(parser):
 
 @pytest.fixture(scope="session")
 def engine(request, tmp_path_factory):
-    clickhouse = ClickHouse(tmp_path_factory.mktemp("clickhouse"), request.config.option.wire)
-    yield clickhouse
-    clickhouse.close()
+    folder = tmp_path_factory.mktemp("clickhouse")
+    with ClickHouse(folder, request.config.option.wire) as clickhouse:
+        yield clickhouse
 
 
 @pytest.fixture
 def ch(engine):
     """ClickHouse, in an empty database."""
     name = f"test_{next(databases)}"
-    engine.run(f"CREATE DATABASE {name}; USE {name}")
-    return engine
+    client = engine.with_settings()
+    client.run(f"CREATE DATABASE {name}; USE {name}")
+    return client
+
+
+@pytest.fixture(scope="session")
+def real_server(engine):
+    """For a test that needs TCP, users, or queries side by side."""
+    if [int(part) for part in engine.value("SELECT version()").split(".")[:2]] < [26, 11]:
+        pytest.skip("this version of chdb cannot listen")
+
+
+@pytest.fixture
+def start_server(request, real_server, tmp_path_factory):
+    """Starts one more server, until the test ends. It takes the options of `ClickHouse`."""
+    with contextlib.ExitStack() as servers:
+
+        def start(wire=request.config.option.wire, **options):
+            folder = tmp_path_factory.mktemp("clickhouse")
+            return servers.enter_context(ClickHouse(folder, wire, **options))
+
+        yield start
 
 
 @pytest.fixture
@@ -38,11 +59,41 @@ def self_hosted(engine):
         pytest.skip("Cloud has no such files")
 
 
-@pytest.fixture(scope="session")
-def url(engine):
-    """The engine's HTTP interface. With no `--database`, a command works in that of `ch`."""
-    with Server(engine).in_thread() as address:
-        yield address
+@pytest.fixture
+def proxy(ch):
+    with Proxy(ch) as proxy:
+        yield proxy
+
+
+@pytest.fixture
+def url(request, ch):
+    """For `--url`, in the database of `ch`. It leads through `proxy` if the test has one."""
+    return request.getfixturevalue("proxy").url if "proxy" in request.fixturenames else ch.url
+
+
+@pytest.fixture
+def on_write(proxy):
+    """Sets what happens once ClickHouse has done a write, and before the client hears of it."""
+
+    def set_action(action):
+        proxy.after = lambda request: request.is_write and action()
+
+    return set_action
+
+
+@pytest.fixture
+def killed(on_write):
+    """Runs a command, kills it at a given write, and returns whether it got that far."""
+
+    def run(command, write, **options):
+        writes = itertools.count(1)
+        on_write(lambda: next(writes) == write and process.kill())
+        with subprocess.Popen(command, env={}, **options) as process:
+            assert process.wait() <= 0
+        on_write(lambda: None)
+        return process.returncode < 0
+
+    return run
 
 
 @pytest.fixture

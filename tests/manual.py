@@ -82,7 +82,7 @@ class Reader:
         elif rest:
             return None
         else:
-            return (done.stderr + done.stdout).replace(self.url, "http://localhost:8123")
+            return (done.stderr + done.stdout).replace(self.ch.origin, "http://localhost:8123")
         return done.stderr
 
     def run(self, arguments):

@@ -2,14 +2,13 @@
 
 import os
 import signal
-import subprocess
-import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from chain import PAY, payment
-from tests.support.clickhouse import ROOT, literal, udf_processes
+from tests.support.clickhouse import ClickHouse, literal, udf_processes
 
 INPUT = f"concat('{payment(0)[:-64]}', leftPad(hex(number), 64, '0'))"
 IS_RIGHT = f"evm_decode_call({INPUT}, {literal(PAY)})['value'] = toString(number)"
@@ -120,33 +119,18 @@ def test_a_broken_stream_reaches_the_query_as_one_line(ch):
             ch.value(f"SELECT sum(length(broken_decode_call({INPUT}, ''))) FROM numbers({rows})")
 
 
-CROWD = """
-import os, sys, threading, pathlib, chdb
-from tests.support.clickhouse import ClickHouse, udf_processes
-ch = ClickHouse(pathlib.Path(sys.argv[1]), sys.argv[2])
-config = ch.udfs / "evm_decode_function.xml"
-config.write_text(config.read_text().replace("<pool_size>64", "<pool_size>2"))
-os.utime(config, (0, 0))  # ClickHouse looks for a change of whole seconds.
-ch.run("SYSTEM RELOAD FUNCTIONS")
-query = sys.argv[3]
-if int(ch.value("SELECT version()").split(".")[0]) < 26:
-    # These allow a process one connection, so the queries run as branches of one.
-    branches = " UNION ALL ".join([f"({query})"] * 8)
-    results = [row[0] for row in ch.rows(f"SELECT * FROM ({branches}) SETTINGS max_threads = 8")]
-else:
-    results = []
-    def ask(connection):
-        results.append(int(connection.query(query).bytes()))
-    threads = [threading.Thread(target=ask, args=[chdb.connect(ch.address)]) for _ in range(8)]
-    [thread.start() for thread in threads]
-    [thread.join() for thread in threads]
-print(results, sum("evm_decode_call" in arguments for _, arguments in udf_processes(ch.udfs)))
-"""
-
-
 @pytest.mark.usefixtures("self_hosted")
 def test_more_queries_at_once_than_processes(engine, tmp_path):
-    query = right_rows(100000, "max_block_size = 5000")
-    command = [sys.executable, "-c", CROWD, tmp_path, engine.wire, query]
-    printed = subprocess.check_output(command, cwd=ROOT, text=True, timeout=300)
-    assert printed.strip() == f"{[100000] * 8} 2"
+    with ClickHouse(tmp_path, engine.wire) as ch:
+        config = ch.udfs / "evm_decode_function.xml"
+        config.write_text(config.read_text().replace("<pool_size>64", "<pool_size>2"))
+        os.utime(config, (0, 0))  # ClickHouse looks for a change of whole seconds.
+        ch.run("SYSTEM RELOAD FUNCTIONS")
+        # Older engines take one query at a time, so each query also has branches.
+        branches = " UNION ALL ".join([f"({right_rows(50000, 'max_block_size = 5000')})"] * 4)
+        with ThreadPoolExecutor(4) as clients:
+            results = clients.map(
+                ch.rows, [f"FROM ({branches}) SELECT * SETTINGS max_threads = 4"] * 4
+            )
+        assert list(results) == [[[50000]] * 4] * 4
+        assert sum("evm_decode_call" in arguments for _, arguments in udf_processes(ch.udfs)) == 2

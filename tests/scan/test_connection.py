@@ -4,7 +4,8 @@ import subprocess
 
 import pytest
 
-from tests.support.server import Server
+from tests.support.clickhouse import ClickHouse, user_xml
+from tests.support.proxy import Proxy
 
 PASSWORD = "p@ss/w:rd#é"
 
@@ -20,10 +21,14 @@ def certificate(tmp_path_factory):
     return path
 
 
-@pytest.fixture
-def secure(ch, certificate):
-    with Server(ch, user="me", password=PASSWORD, certificate=certificate).in_thread() as url:
-        yield url
+@pytest.fixture(scope="module")
+def secure(real_server, certificate, tmp_path_factory):
+    me = user_xml("me", "ALL ON *.*", password=PASSWORD)
+    with (
+        ClickHouse(tmp_path_factory.mktemp("clickhouse"), users=me) as server,
+        Proxy(server, certificate) as proxy,
+    ):
+        yield proxy.origin
 
 
 def test_https_with_a_login_in_any_place(cli, secure, certificate):
@@ -40,14 +45,14 @@ def test_https_with_a_login_in_any_place(cli, secure, certificate):
 
 
 def test_a_failure_is_one_line_without_the_password(ch, cli, secure, certificate):
-    with Server(ch).in_thread() as closed:
-        pass
+    with Proxy(ch) as proxy:
+        closed = proxy.origin
     trusted = ["--ca-file", certificate]
     for url, args, cause in [
         (secure.replace("//", f"//me:{PASSWORD}x@"), trusted, 'refused the user "me"'),
         (secure, ["--password", PASSWORD], "certificate"),
         (secure, [*trusted, "--user=me", "--password", PASSWORD, "--database=nope"], "nope"),
-        (f"{secure}/db?password={PASSWORD}", trusted, "--database"),
+        (f"{secure}/nope?user=me&password={PASSWORD}", trusted, "nope does not exist"),
         (closed.replace("//", f"//me:{PASSWORD}@"), [], f"cannot reach ClickHouse at {closed}"),
         (f"me:{PASSWORD}@127.0.0.1", [], "must look like http://"),
     ]:

@@ -8,7 +8,6 @@ from random import Random
 from nodes import FINALITY, TOKENS, Provider
 from scanner import eventually, shown
 
-import tests.support.server
 from chain import create
 from tests.support.dbt import Project
 
@@ -110,26 +109,28 @@ def test_kills_between_any_two_writes_lose_and_double_nothing(scanner, anvil, ki
     assert scanner.status().returncode == 0
 
 
-def test_a_follower_outlasts_clickhouse_stopping(scanner, anvil, monkeypatch):
-    random, answer = Random(11), tests.support.server.answer
+def test_a_follower_outlasts_clickhouse_stopping(scanner, anvil, proxy):
+    random = Random(11)
     stopped, refused = threading.Event(), threading.Semaphore(0)
     writes_left = 0
 
-    def answer_unless_stopped(ch, session, parameters, body):
+    def drop_if_stopped(_):
+        if stopped.is_set():
+            refused.release()
+            raise ConnectionError
+
+    def stop_after_the_last_write(request):
         nonlocal writes_left
-        if not stopped.is_set():
-            result = answer(ch, session, parameters, body)
-            writes_left -= "query" in parameters
-            if writes_left != 0 or "query" not in parameters:
-                return result
-            stopped.set()
-        # The connection is dropped with no reply, and the first such write has been stored.
-        refused.release()
-        raise ConnectionError
+        if "query" in request.parameters:
+            writes_left -= 1
+            if writes_left == 0:
+                # The write has been stored, and gets no reply.
+                stopped.set()
+                drop_if_stopped(request)
 
     anvil.grow(random, 20)
     scanner.to_head(anvil)
-    monkeypatch.setattr(tests.support.server, "answer", answer_unless_stopped)
+    proxy.before, proxy.after = drop_if_stopped, stop_after_the_last_write
     with scanner.following(anvil) as process:
         for writes_left in (1, 2, 3):  # noqa: B007
             anvil.mine(anvil.transfer(TOKENS[0]))

@@ -1,15 +1,19 @@
-"""Starts ClickHouse's own engine inside this process and installs the functions in it."""
+"""Starts a ClickHouse server on loopback, installs the functions in it, and talks to it."""
 
+import contextlib
+import copy
 import json
 import os
 import re
+import socket
 import subprocess
-import threading
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterator, Sequence
+from http.client import HTTPConnection, HTTPMessage
 from pathlib import Path
-from typing import Any
-
-import chdb
+from typing import Any, Self
+from urllib.parse import quote, urlencode
+from xml.sax.saxutils import escape
 
 from tests.support import cloud
 
@@ -67,48 +71,133 @@ def peak_megabytes(pid: int) -> float:
     return int(status.split("VmHWM:")[1].split()[0]) / 1024
 
 
-class ClickHouse:
-    """A process can hold only one at a time."""
+def free_port() -> int:
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        return int(held.getsockname()[1])
 
-    def __init__(self, folder: Path, wire: str = "arrow") -> None:
-        self.wire = wire
-        # The one connection is shared with the threads of `tests.support.server`.
-        self.lock = threading.RLock()
-        self.udfs = folder / "udfs"
-        self.address = f"{folder / 'data'}?udf_path={self.udfs}"
+
+def user_xml(name: str, *grants: str, password: str = "", profile: str = "default") -> str:
+    """A user for `users`, who has only these grants, such as `SELECT ON db.*`."""
+    queries = "".join(f"<query>GRANT {escape(grant)}</query>" for grant in grants)
+    return f"""<{name}><password>{escape(password)}</password><profile>{profile}</profile>
+        <grants>{queries or "<query>GRANT USAGE ON *.*</query>"}</grants></{name}>"""
+
+
+def cluster_xml(name: str, tcp_ports: Sequence[int]) -> str:
+    """A cluster for `config`, with a shard at each port."""
+    replica = "<shard><replica><host>127.0.0.1</host><port>{}</port></replica></shard>"
+    shards = "".join(map(replica.format, tcp_ports))
+    return f"<remote_servers><{name}>{shards}</{name}></remote_servers>"
+
+
+class ClickHouse:
+    """A server in a process of its own, and a client that any thread may use.
+
+    `config`, `users` and `profiles` are XML for those sections of the server's files, and
+    `settings` go into the default profile. With no `wire`, no functions are installed.
+    """
+
+    def __init__(
+        self,
+        folder: Path,
+        wire: str | None = "arrow",
+        *,
+        config: str = "",
+        users: str = "",
+        profiles: str = "",
+        settings: dict[str, object] | None = None,
+        port: int = 0,
+        tcp_port: int = 0,
+    ) -> None:
+        self.folder, self.wire = folder.resolve(), wire
+        self.port, self.tcp_port = port or free_port(), tcp_port or free_port()
+        self.origin = f"http://127.0.0.1:{self.port}"
+        self.udfs = self.folder / "udfs"
+        self.udfs.mkdir(parents=True, exist_ok=True)
+        functions = ""
         if wire == "cloud":
             functions = cloud.declare(self.udfs)
-        else:
+        elif wire:
             install(self.udfs, wire)
             functions = evm_decode("sql", "functions")
-        self.connection = chdb.connect(self.address)
-        self.run("CREATE DATABASE IF NOT EXISTS sandbox; USE sandbox")
-        self.run("SET output_format_json_quote_64bit_integers = 0")
-        self.run(functions)
+        profile = "".join(f"<{name}>{value}</{name}>" for name, value in (settings or {}).items())
+        (self.folder / "users.xml").write_text(f"""<clickhouse>
+            <profiles><default>{profile}</default>{profiles}</profiles><quotas><default/></quotas>
+            <users><default><password/></default>{users}</users></clickhouse>""")
+        (self.folder / "config.xml").write_text(f"""<clickhouse>
+            <listen_host>127.0.0.1</listen_host>
+            <users_config>{escape(str(self.folder))}/users.xml</users_config>
+            <http_port>{self.port}</http_port><tcp_port>{self.tcp_port}</tcp_port>
+            {config}</clickhouse>""")
+        # What this client sends with each query. `USE` and `SET` change them.
+        self.database = "default"
+        self.settings = {"output_format_json_quote_64bit_integers": "0"}
+        self.start()
+        self.run(f"CREATE DATABASE IF NOT EXISTS sandbox; USE sandbox; {functions}")
+
+    def start(self) -> None:
+        """After `close`, it comes back with the same data and ports."""
+        log = self.folder / "server.log"
+        command = [sys.executable, "-m", "tests.support.serve", str(self.folder), str(self.port)]
+        with log.open("w") as errors:
+            self.process = subprocess.Popen(
+                command,
+                env=os.environ | {"PYTHONPATH": str(ROOT)},
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=errors,
+            )
+        assert self.process.stdout
+        if not self.process.stdout.readline():
+            raise RuntimeError(f"ClickHouse did not start: {log.read_text()[-600:]}")
 
     def close(self) -> None:
-        # chdb 4.0 aborts if it closes with a temporary table, and a dbt unit test leaves one.
-        for [name] in self.rows("SELECT name FROM system.tables WHERE is_temporary"):
-            self.run(f"DROP TEMPORARY TABLE `{name}`")
-        self.connection.close()
+        self.process.kill()
+        self.process.__exit__(None, None, None)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def url(self) -> str:
+        """For `--url`. A command with no `--database` then works in the current one."""
+        return f"{self.origin}/?database={quote(self.database)}"
+
+    def with_settings(self, **settings: object) -> Self:
+        """Another client of this server. `user` and `password` count as settings."""
+        other = copy.copy(self)
+        other.settings = self.settings | {name: str(value) for name, value in settings.items()}
+        return other
+
+    def post(self, body: bytes, **parameters: str) -> tuple[bytes, HTTPMessage]:
+        # Without the wait, a query that fails late has already been answered with status 200.
+        given = {"database": self.database, "wait_end_of_query": "1", **self.settings, **parameters}
+        with contextlib.closing(HTTPConnection("127.0.0.1", self.port)) as connection:
+            connection.request("POST", f"/?{urlencode(given)}", body)
+            response = connection.getresponse()
+            reply = response.read()
+        if response.status != 200:
+            raise RuntimeError(reply.decode(errors="replace").strip())
+        return reply, response.headers
 
     def run(self, script: str) -> None:
         for statement in statements(script):
             self.text(statement)
 
-    def result(self, query: str, output_format: str = "TSV") -> Any:
-        with self.lock:
-            try:
-                return self.connection.query(query, output_format)
-            except RuntimeError:
-                # In chdb 3.2 the first result after any failed query is garbage.
-                self.connection.query("SELECT 1", "TSV")
-                raise
-
     def text(self, query: str, output_format: str = "TSV") -> str:
-        with self.lock:
-            result = self.result(query, output_format)
-            return "" if result is None else str(result.bytes().decode(errors="replace"))
+        reply, _ = self.post(query.encode(), default_format=output_format)
+        if used := re.fullmatch(r"\s*USE\s+`?(.+?)`?\s*", query, re.IGNORECASE):
+            self.database = used[1]
+        elif re.match(r"\s*SET\s", query, re.IGNORECASE):
+            for name, quoted, bare in re.findall(r"(\w+)\s*=\s*(?:'(.*?)'|([^,\s]+))", query):
+                self.settings[name] = quoted or bare
+                if bare.upper() == "DEFAULT":
+                    del self.settings[name]
+        return reply.decode(errors="replace")
 
     def rows(self, query: str) -> list[list[Any]]:
         """Integers of any width come back as `int`."""
@@ -118,3 +207,8 @@ class ClickHouse:
     def value(self, query: str) -> Any:
         [[value]] = self.rows(query)
         return value
+
+    def read_rows(self, query: str) -> int:
+        """How many rows the query reads, those of its subqueries included. Needs 26.11."""
+        _, headers = self.post(query.encode(), default_format="Null", use_query_condition_cache="0")
+        return int(json.loads(headers["X-ClickHouse-Summary"])["read_rows"])

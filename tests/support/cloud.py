@@ -1,4 +1,4 @@
-"""Declares the bundles of `make cloud` to the embedded engine, from their JSON alone."""
+"""Declares the bundles of `make cloud` to a local server, from their JSON alone."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""Runs real dbt in this process, against the embedded ClickHouse."""
+"""Runs real dbt in this process, against a local ClickHouse."""
 
 import contextlib
 import io
@@ -7,11 +7,9 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 os.environ["DO_NOT_TRACK"] = "1"
 
-import clickhouse_connect  # noqa: E402
 from dbt.cli.main import dbtRunner  # noqa: E402
 from dbt_common.tests import enable_test_caching  # noqa: E402
 
@@ -30,29 +28,20 @@ class Run:
     nodes: dict[str, Any]
 
 
-class _SharedConnection:
-    """Older releases of chdb allow a process only one connection, so dbt borrows ours."""
-
-    def __init__(self, clickhouse: ClickHouse) -> None:
-        self._connection = clickhouse.connection
-
-    def query(self, sql: str, output_format: str = "CSV", **options: Any) -> Any:
-        return self._connection.query(sql, output_format, **{k: v for k, v in options.items() if v})
-
-    def close(self) -> None:
-        pass
-
-
 class Project:
     """A dbt project that installs the package by its path, and builds in the current database."""
 
-    def __init__(self, clickhouse: ClickHouse, folder: Path) -> None:
+    def __init__(
+        self, clickhouse: ClickHouse, folder: Path, driver: str = "http", **output: object
+    ) -> None:
+        """`output` goes into the profile."""
         self.clickhouse = clickhouse
         self.folder = folder
-        self.database = clickhouse.value("SELECT currentDatabase()")
-        output = {"type": "clickhouse", "driver": "http", "host": "localhost", "threads": 1}
-        output |= {"schema": self.database, "use_lw_deletes": True}
-        profile = {"target": "embedded", "outputs": {"embedded": output}}
+        self.database = clickhouse.database
+        port = clickhouse.port if driver == "http" else clickhouse.tcp_port
+        server = {"type": "clickhouse", "driver": driver, "host": "127.0.0.1", "port": port}
+        output = {**server, "schema": self.database, "use_lw_deletes": True, **output}
+        profile = {"target": "local", "outputs": {"local": output}}
         self.write("profiles.yml", json.dumps({"evm_decode_example": profile}))
         self.write("packages.yml", json.dumps({"packages": [{"local": str(PACKAGE)}]}))
         if not (folder / "dbt_project.yml").exists():
@@ -64,21 +53,13 @@ class Project:
         (self.folder / path).write_text(text)
 
     def attempt(self, *args: str, **variables: str) -> Run:
-        connect = clickhouse_connect.get_client
-
-        def embedded(settings: Any = None, **_: Any) -> Any:
-            return connect(interface="chdb", path=self.clickhouse.address, settings=settings)
-
         command = [*args, "--project-dir", str(self.folder), "--profiles-dir", str(self.folder)]
         command += ["--no-use-colors", "--vars", json.dumps(variables)]
         with (
-            mock.patch("clickhouse_connect.get_client", embedded),
-            mock.patch("chdb.connect", lambda _: _SharedConnection(self.clickhouse)),
             contextlib.redirect_stdout(io.StringIO()) as output,
             contextlib.chdir(self.folder),
         ):
             outcome = dbtRunner().invoke(command)
-        self.clickhouse.run(f"USE {self.database}")
         results = getattr(outcome.result, "results", [])
         nodes = {result.node.name: result for result in results if hasattr(result, "node")}
         return Run(outcome.success, f"{output.getvalue()}\n{outcome.exception or ''}", nodes)

@@ -3,7 +3,7 @@
 import subprocess
 from pathlib import Path
 
-from tests.support.clickhouse import BUILD, ClickHouse, evm_decode, literal
+from tests.support.clickhouse import BUILD, ClickHouse, evm_decode
 
 TOKEN, FACTORY, POOL, MARKET, MARKET_IMPLEMENTATION = (f"0x{digit * 40}" for digit in "12345")
 POOL_TEMPLATE = "0x" + "6" * 40
@@ -44,7 +44,7 @@ def create_raw_tables(clickhouse: ClickHouse) -> None:
 
 
 def insert_file(clickhouse: ClickHouse, table: str, path: Path, file_format: str) -> None:
-    clickhouse.run(f"INSERT INTO {table} FROM INFILE {literal(path)} FORMAT {file_format}")
+    clickhouse.post(path.read_bytes(), query=f"INSERT INTO {table} FORMAT {file_format}")
 
 
 def load_seeds(clickhouse: ClickHouse, folder: Path) -> None:
@@ -80,7 +80,8 @@ def create_sample_views(clickhouse: ClickHouse, folder: Path) -> None:
         INSERT INTO contracts_factory_registry (factory_address, creation_event_name,
             child_address_param, child_contract_type, child_abi_source_address)
         VALUES ('{FACTORY}', 'PoolCreated', 'pool', 'Pool', '{POOL_TEMPLATE}')""")
-    clickhouse.run(evm_decode("sql", "views", "--logs", "logs", "--transactions", "transactions"))
+    logs = ["--url", clickhouse.url, "--logs", "logs"]
+    clickhouse.run(evm_decode("sql", "views", *logs, "--transactions", "transactions"))
     for alias, address in [("token", TOKEN), ("pool", POOL), ("market", MARKET)]:
-        options = ["--logs", "logs", "--address", address]
+        options = [*logs, "--address", address]
         clickhouse.run(evm_decode("sql", "events", alias, folder / f"{alias}.abi", *options))
