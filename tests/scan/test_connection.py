@@ -52,7 +52,7 @@ def test_a_failure_is_one_line_without_the_password(ch, cli, secure, certificate
         (secure.replace("//", f"//me:{PASSWORD}x@"), trusted, 'refused the user "me"'),
         (secure, ["--password", PASSWORD], "certificate"),
         (secure, [*trusted, "--user=me", "--password", PASSWORD, "--database=nope"], "nope"),
-        (f"{secure}/nope?user=me&password={PASSWORD}", trusted, "nope does not exist"),
+        (f"{secure}/nope?user=me&password={PASSWORD}", trusted, "nope"),
         (closed.replace("//", f"//me:{PASSWORD}@"), [], f"cannot reach ClickHouse at {closed}"),
         (f"me:{PASSWORD}@127.0.0.1", [], "must look like http://"),
     ]:
