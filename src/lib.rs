@@ -5,6 +5,7 @@
 
 mod abi;
 mod decode;
+mod resolve;
 mod typed;
 mod udf;
 

@@ -35,14 +35,13 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let abis = read_abis(args)?;
-    let mut decoder = RowDecoder::new(&abis);
-    let mut decode = |mut record: Record| {
+    let mut decoder = RowDecoder::new(read_abis(args)?);
+    let completed = |mut record: Record| {
         if let Some(address) = args.address.filter(|_| record.origin.address.is_null()) {
             record.origin.address = format!("{address:#x}").into();
         }
         record.origin.chain_id = record.origin.chain_id.or(args.chain);
-        decoder.decode(record)
+        record
     };
     let output = RefCell::new(BufWriter::new(io::stdout().lock()));
     let print = |row: Row| {
@@ -53,11 +52,11 @@ pub fn run(args: &Args) -> Result<()> {
     let path = args.input.as_deref().filter(|path| *path != Path::new("-"));
     let mut unreadable = 0;
     if let Some(calldata) = path.and_then(as_calldata) {
-        print(decode(Record::call(calldata)))?;
+        print(decoder.decode(completed(Record::call(calldata))))?;
     } else {
         let name = path.map_or("standard input".into(), Path::to_string_lossy);
         let mut sink = |line, record: Result<Record, String>| match record {
-            Ok(record) => print(Row { line: Some(line), ..decode(record) }),
+            Ok(record) => print(Row { line: Some(line), ..decoder.decode(completed(record)) }),
             Err(cause) => {
                 unreadable += 1;
                 print(Row::unreadable(line, &cause))

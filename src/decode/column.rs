@@ -174,6 +174,10 @@ impl Params {
         self.values.push(value);
     }
 
+    pub fn pairs(&self) -> impl Iterator<Item = (&[u8], &[u8])> {
+        (0..self.keys.count()).map(|at| (self.keys.get(at), self.values.get(at)))
+    }
+
     pub fn truncate(&mut self, count: usize) {
         self.keys.truncate(count);
         self.values.truncate(count);

@@ -18,9 +18,9 @@ pub struct Decoded<'a> {
 }
 
 impl<'a> Decoded<'a> {
-    /// A warning that the released SQL functions do not give.
-    pub fn ambiguity(&self) -> Option<&'static str> {
-        self.is_ambiguous.then_some("ambiguous_abi")
+    /// In alphabetical order.
+    pub fn warning_names(&self) -> impl Iterator<Item = &'static str> + use<> {
+        self.is_ambiguous.then_some("ambiguous_abi").into_iter().chain(self.warnings.names())
     }
 
     pub fn name(&self) -> &'a str {

@@ -1,150 +1,98 @@
 //! The ABIs that a record is tried with, in order.
 
 use std::collections::{HashMap, HashSet};
-use std::ops::RangeInclusive;
 use std::path::Path;
 
-use alloy_primitives::{Address, hex};
+use alloy_primitives::hex;
 use anyhow::Result;
-use indexmap::IndexSet;
 
 use super::{Payload, Record};
-use crate::abi::{Abi, Entry, Kind};
-use crate::registry::Folder;
-use crate::registry::{Notice, Notify};
+use crate::abi::Kind;
+use crate::decode::Params;
+use crate::registry::{Folder, Notice, Notify};
+use crate::resolve::{Combination, Contracts, Entries, Lookups, Shared, excerpt_for};
 
 /// A label for the row, and ABI text.
-type Candidate<'a> = (&'a str, &'a str);
+type Candidate<'a> = (&'a str, &'a [u8]);
 
-#[derive(Default)]
 pub struct Abis {
-    by_contract: HashMap<Address, String>,
-    sources: HashMap<Address, Vec<Source>>,
-    by_selector: HashMap<Vec<u8>, String>,
+    registry: Option<Registry>,
     /// Labels and texts of the ABIs that serve any contract.
     general: Vec<(String, String)>,
 }
 
-/// A row that gives a contract the ABI of another, or a built-in one.
-struct Source {
-    abi: SourceAbi,
-    /// Zero for any.
-    chain: u64,
-    blocks: RangeInclusive<u64>,
+struct Registry {
+    contracts: Contracts,
+    events: OfKind,
+    functions: OfKind,
 }
 
-enum SourceAbi {
-    Of(Address),
-    BuiltIn(String),
+struct OfKind {
+    entries: Entries,
+    shared: Shared,
+    excerpts: HashMap<Combination, Params>,
+    lookups: Lookups,
 }
 
 impl Abis {
     /// These alone, for every contract.
     pub fn given(labelled_texts: Vec<(String, String)>) -> Self {
-        Self { general: labelled_texts, ..Self::default() }
+        Self { registry: None, general: labelled_texts }
     }
 
     /// The registry's files in `dir`, such as it has, and then the catalogue.
     pub fn of_folder(dir: &Path, chain: Option<u64>, notify: Notify) -> Result<Self> {
-        let mut abis = Self::given(vec![("known".into(), "known".into())]);
+        let general = vec![("known".into(), "known".into())];
         if !Folder::is_at(dir) {
-            return Ok(abis);
+            return Ok(Self::given(general));
         }
         let folder = Folder::read(dir, notify)?;
-        abis.add_contracts(&folder)?;
-        let columns = ["address", "abi_source_address", "chain_id", "from_block", "to_block"];
-        for [address, source, own_chain, first, last] in folder.cells("abi_versions", columns) {
-            // Zero is no end.
-            let last = if last == "0" { u64::MAX } else { last.parse()? };
-            abis.add_source(address.parse()?, source, own_chain.parse()?, first.parse()?..=last);
-        }
-        let chains: HashSet<_> = abis.sources.values().flatten().map(|s| s.chain).collect();
-        if chain.is_none() && chains.iter().filter(|chain| **chain != 0).count() > 1 {
+        let chains: HashSet<_> = folder.cells("abi_versions", ["chain_id"]).collect();
+        if chain.is_none() && chains.iter().filter(|chain| **chain != ["0"]).count() > 1 {
             let text = "abi_versions.csv has rows for several chains; \
                 pass --chain unless each log or call has its chain_id";
             notify(Notice::Warning(text.into()));
         }
-        let columns = ["address", "abi_source_address"];
-        for [address, source] in folder.cells("contracts_registry", columns) {
-            abis.add_source(address.parse()?, source, 0, 0..=u64::MAX);
-        }
-        Ok(abis)
-    }
-
-    pub(super) fn candidates(&self, record: &Record) -> Vec<Candidate<'_>> {
-        let address = record.origin.address.as_str().and_then(|text| text.parse().ok());
-        let block = record.origin.block_number.as_u64();
-        let chain = record.origin.chain_id;
-        let of = |address| self.by_contract.get(address).map(String::as_str);
-        let sources = address.and_then(|address: Address| self.sources.get(&address));
-        // A record without a block is taken to be of the latest.
-        let holds = |source: &&Source| {
-            source.blocks.contains(&block.unwrap_or(u64::MAX))
-                && chain.is_none_or(|chain| [0, chain].contains(&source.chain))
-        };
-        let borrowed = sources.into_iter().flatten().filter(holds).filter_map(|s| match &s.abi {
-            SourceAbi::Of(other) => of(other),
-            SourceAbi::BuiltIn(name) => Some(name.as_str()),
+        let [events, functions] = [Kind::Event, Kind::Function].map(|kind| {
+            let (entries, mut lookups) = (folder.entries(kind), Lookups::default());
+            let shared = entries.shared(&mut lookups);
+            OfKind { entries, shared, excerpts: HashMap::new(), lookups }
         });
-        let own = borrowed
-            .chain(address.and_then(|address| self.by_contract.get(&address)).map(String::as_str));
-        let registered = selector(&record.payload).and_then(|key| self.by_selector.get(&key));
-        own.map(|abi| ("contract", abi))
-            .chain(registered.map(|abi| ("registry", abi.as_str())))
-            .chain(self.general.iter().map(|(label, abi)| (label.as_str(), abi.as_str())))
-            .collect()
+        let registry = Registry { contracts: folder.contracts()?, events, functions };
+        Ok(Self { registry: Some(registry), general })
     }
 
-    fn add_contracts(&mut self, folder: &Folder) -> Result<()> {
-        let columns = ["contract_address", "implementation_address", "abi_json"];
-        let mut rows: Vec<_> = folder.cells("contracts_abi", columns).collect();
-        // A proxy's implementation comes before the proxy itself.
-        rows.sort_by_key(|[_, implementation, _]| implementation.is_empty());
-        let mut by_contract = HashMap::<_, IndexSet<_>>::new();
-        let mut by_selector = HashMap::<_, IndexSet<_>>::new();
-        for [address, implementation, abi] in rows {
-            let (address, implementation) = (address.parse()?, implementation.parse().ok());
-            let abi = Abi::parse(abi.as_bytes());
-            let is_used = |entry: &&Entry| matches!(entry.kind, Kind::Event | Kind::Function);
-            for entry in abi.entries.iter().filter(is_used) {
-                let json = entry.to_compact_json();
-                for owner in implementation.into_iter().chain([address]) {
-                    by_contract.entry(owner).or_default().insert(json.clone());
-                }
-                if !entry.anonymous {
-                    by_selector.entry(entry.selector()).or_default().insert(json);
-                }
+    pub(super) fn candidates(&mut self, record: &Record) -> impl Iterator<Item = Candidate<'_>> {
+        let registered = self.registry.as_mut().map(|registry| registry.candidates(record));
+        let general = self.general.iter().map(|(label, abi)| (label.as_str(), abi.as_bytes()));
+        registered.into_iter().flatten().flatten().chain(general)
+    }
+}
+
+impl Registry {
+    fn candidates(&mut self, Record { origin, payload }: &Record) -> [Option<Candidate<'_>>; 2] {
+        let (of_kind, topics, selector) = match payload {
+            Payload::Log { topics, .. } => {
+                let count = topics.iter().filter(|topic| !topic.is_empty()).count();
+                (&mut self.events, count, topics.first().map(String::as_str))
             }
-        }
-        self.by_contract = by_contract.into_iter().map(with_json_array).collect();
-        self.by_selector = by_selector.into_iter().map(with_json_array).collect();
-        Ok(())
-    }
-
-    fn add_source(
-        &mut self,
-        contract: Address,
-        source: &str,
-        chain: u64,
-        blocks: RangeInclusive<u64>,
-    ) {
-        let abi = match source.parse() {
-            Ok(address) => SourceAbi::Of(address),
-            Err(_) if source.is_empty() => SourceAbi::Of(contract),
-            Err(_) => SourceAbi::BuiltIn(source.into()),
+            Payload::Call { input } => (&mut self.functions, 0, input.get(.."0x12345678".len())),
         };
-        self.sources.entry(contract).or_default().push(Source { abi, chain, blocks });
+        let OfKind { entries, shared, excerpts, lookups } = of_kind;
+        let selector = selector.and_then(|text| hex::decode(text).ok()).unwrap_or_default();
+        let own = origin.address.as_str().and_then(|text| text.parse().ok()).and_then(|address| {
+            // A record without a block is taken to be of the latest.
+            let block = origin.block_number.as_u64().unwrap_or(u64::MAX);
+            let held = self.contracts.at(address, origin.chain_id, block);
+            if !excerpts.contains_key(&held) {
+                excerpts.insert(held.clone(), entries.excerpts(&held, &[], lookups)?.clone());
+            }
+            Some(held)
+        });
+        let shared = shared.get(topics, &selector).filter(|excerpt| !excerpt.is_catalogue);
+        [
+            own.map(|held| ("contract", excerpt_for(&excerpts[&held], &selector))),
+            shared.map(|excerpt| ("registry", &excerpt.text[..])),
+        ]
     }
-}
-
-fn with_json_array<K>((key, entries): (K, IndexSet<String>)) -> (K, String) {
-    (key, format!("[{}]", Vec::from_iter(entries).join(",")))
-}
-
-fn selector(payload: &Payload) -> Option<Vec<u8>> {
-    let text = match payload {
-        Payload::Log { topics, .. } => topics.first()?,
-        Payload::Call { input } => input.get(.."0x12345678".len())?,
-    };
-    hex::decode(text).ok()
 }

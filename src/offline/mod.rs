@@ -37,22 +37,22 @@ impl Row<'_> {
     }
 }
 
-pub struct RowDecoder<'a> {
-    abis: &'a Abis,
+pub struct RowDecoder {
+    abis: Abis,
     decoder: Decoder,
     params: Params,
 }
 
-impl<'a> RowDecoder<'a> {
-    pub fn new(abis: &'a Abis) -> Self {
+impl RowDecoder {
+    pub fn new(abis: Abis) -> Self {
         Self { abis, decoder: Decoder::default(), params: Params::default() }
     }
 
     /// The first ABI that has an entry for the record decides its row.
-    pub fn decode(&mut self, record: Record) -> Row<'a> {
+    pub fn decode(&mut self, record: Record) -> Row<'_> {
         let mut row = Row::default();
         for (label, abi) in self.abis.candidates(&record) {
-            let (abi, params) = (abi.as_bytes(), &mut self.params);
+            let params = &mut self.params;
             params.truncate(0);
             let outcome = match &record.payload {
                 Payload::Log { topics, data } => {
@@ -65,8 +65,7 @@ impl<'a> RowDecoder<'a> {
                 Ok(decoded) => {
                     row = Row { abi: label, params: as_json(params), ..Row::default() };
                     (row.name, row.signature) = (decoded.name().into(), decoded.signature.into());
-                    row.warnings
-                        .extend(decoded.ambiguity().into_iter().chain(decoded.warnings.names()));
+                    row.warnings.extend(decoded.warning_names());
                     break;
                 }
                 Err(failure) => failure,
@@ -91,6 +90,5 @@ impl<'a> RowDecoder<'a> {
 
 fn as_json(params: &Params) -> Map<String, Value> {
     let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
-    let pair = |at| (text(params.keys.get(at)), text(params.values.get(at)).into());
-    (0..params.keys.count()).map(pair).collect()
+    params.pairs().map(|(key, value)| (text(key), text(value).into())).collect()
 }

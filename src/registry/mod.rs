@@ -7,6 +7,7 @@ mod contracts;
 mod explorer;
 pub mod folder;
 mod notice;
+mod resolving;
 mod seeds;
 mod sheet;
 mod signatures;

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use super::contracts::Factory;
 use super::store::Store;
 use crate::decode::{Decoder, Params};
-use crate::udf::addresses_at;
+use crate::resolve::addresses_at;
 
 const PAGE_ROWS: usize = 20_000;
 

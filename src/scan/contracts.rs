@@ -8,7 +8,7 @@ use indexmap::IndexSet;
 
 use crate::abi::{Abi, Entry, Kind, keys, standards};
 use crate::registry::Folder;
-use crate::udf::can_hold_address;
+use crate::resolve::can_hold_address;
 
 /// Stands for every chain, as in `abi_versions`.
 const ANY_CHAIN: u64 = 0;

@@ -20,12 +20,11 @@ pub enum Values<'a> {
     Tuples(Vec<(&'static str, Values<'a>)>),
 }
 
-/// Whom an inspection is for. Views get one more warning than the public functions give.
+/// What an inspection holds. Most views have no use for the signature, which is long.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Report {
-    Public,
-    View,
-    ViewWithoutSignature,
+    Whole,
+    WithoutSignature,
 }
 
 pub struct Answer {
@@ -77,13 +76,10 @@ impl Answer {
         match outcome {
             Ok(decoded) => {
                 self.names.write(decoded.name().as_bytes());
-                if report != Report::ViewWithoutSignature {
+                if report != Report::WithoutSignature {
                     self.signatures.write(decoded.signature.as_bytes());
                 }
-                if let Some(warning) = decoded.ambiguity().filter(|_| report != Report::Public) {
-                    self.warnings.push(warning.as_bytes());
-                }
-                decoded.warnings.names().for_each(|name| self.warnings.push(name.as_bytes()));
+                decoded.warning_names().for_each(|name| self.warnings.push(name.as_bytes()));
             }
             Err(failure) => write!(self.errors, "{failure}").expect("writing to memory"),
         }

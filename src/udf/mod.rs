@@ -1,14 +1,13 @@
 //! The process that ClickHouse starts: blocks of arguments in, blocks of results out.
 
+mod abi_index;
 pub mod answer;
 mod arrow;
 pub mod block;
 #[cfg(feature = "cloud")]
 pub mod cloud;
 mod config;
-mod excerpt;
 mod inner_calls;
-mod lookup;
 mod native;
 mod pipe;
 mod registry;
@@ -20,15 +19,12 @@ use std::io::Write;
 
 use anyhow::Result;
 
+#[cfg(feature = "internals")]
+pub use abi_index::Excerpts;
 use answer::Values;
 use block::Block;
 pub use config::config_xml;
-#[cfg(feature = "internals")]
-pub use excerpt::Excerpts;
 pub use pipe::{Input, pipes};
-pub use registry::addresses_at;
-#[cfg(feature = "cli")]
-pub use registry::can_hold_address;
 pub use table::{Argument, FUNCTIONS, Function, Holds, Returns};
 pub use worker::Worker;
 pub use wrappers::sql_functions;

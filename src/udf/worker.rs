@@ -3,14 +3,14 @@
 use alloy_primitives::B256;
 use anyhow::{Context, Result, bail, ensure};
 
+use super::abi_index::{Excerpts, Indexer};
 use super::answer::{Answer, Report, Values};
 use super::block::{Block, Column};
-use super::excerpt::{Excerpts, Indexer};
-use super::lookup::Lookups;
 use super::table::Job;
-use super::{Function, Holds, Returns, VERSION, Wire, addresses_at, inner_calls, registry};
+use super::{Function, Holds, Returns, VERSION, Wire, inner_calls, registry};
 use crate::abi::Kind;
 use crate::decode::{Decoder, inner};
+use crate::resolve::{Lookups, addresses_at};
 use crate::typed;
 
 /// Rows that fail answer next to nothing, however long they take. So a batch also goes out after
@@ -48,7 +48,7 @@ impl Worker {
             (Job::Log, &[topics, data, abi]) => rows.each(|row, answer| {
                 let (data, abi) = (data.string(row), abi.labelled(row));
                 let outcome = decoder.log(topics.list(row), data, abi, &mut answer.params);
-                answer.end_decoded_row(outcome, Report::Public);
+                answer.end_decoded_row(outcome, Report::Whole);
                 data.len() + abi.text.len()
             }),
             (Job::LogColumns(report), &[t0, t1, t2, t3, data, abi]) => rows.each(|row, answer| {
@@ -67,26 +67,26 @@ impl Worker {
             (Job::Call, &[input, abi]) => rows.each(|row, answer| {
                 let (input, abi) = (input.string(row), abi.labelled(row));
                 let outcome = decoder.call(input, abi, &mut answer.params);
-                answer.end_decoded_row(outcome, Report::Public);
+                answer.end_decoded_row(outcome, Report::Whole);
                 input.len() + abi.text.len()
             }),
             (Job::Output, &[input, output, abi]) => rows.each(|row, answer| {
                 let (input, output, abi) =
                     (input.string(row), output.string(row), abi.labelled(row));
                 let outcome = decoder.output(input, output, abi, &mut answer.params);
-                answer.end_decoded_row(outcome, Report::Public);
+                answer.end_decoded_row(outcome, Report::Whole);
                 input.len() + output.len() + abi.text.len()
             }),
             (Job::Revert, &[data, abi]) => rows.each(|row, answer| {
                 let (data, abi) = (data.string(row), abi.labelled(row));
                 let outcome = decoder.revert(data, abi, &mut answer.params);
-                answer.end_decoded_row(outcome, Report::Public);
+                answer.end_decoded_row(outcome, Report::Whole);
                 data.len() + abi.text.len()
             }),
             (Job::Params, &[data, types]) => rows.each(|row, answer| {
                 let (data, types) = (data.string(row), types.string(row));
                 let outcome = decoder.params(data, types, &mut answer.params);
-                answer.end_decoded_row(outcome, Report::Public);
+                answer.end_decoded_row(outcome, Report::Whole);
                 data.len() + types.len()
             }),
             (Job::InnerCalls, &[to, input]) => rows.each(|row, answer| {

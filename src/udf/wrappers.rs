@@ -22,7 +22,7 @@ const HELPERS: [Definition; 6] = [
     if(match(toTypeName(xs), '\\bString\\b'), ifNull(xs, []),
         CAST(arrayMap(_evm_x -> concat(ifNull(_evm_x, ''), ''), ifNull(xs, [])) AS Array(String)))",
     ),
-    // These two are `excerpt::bucket_key`. 0x7830 is "0x", and the bit 0x20 makes a letter small.
+    // These two are `abi_index::bucket_key`. 0x7830 is "0x", and the bit 0x20 makes a letter small.
     (
         "_evm_skip_prefix",
         "(start) ->

@@ -17,10 +17,14 @@ const MAX_TOPICS: usize = 4;
 const MAX_REPEATED_BYTES: usize = 16 << 20;
 
 /// The start of a topic, or a selector padded with zeros.
-type Key = [u8; 8];
+pub type Start = [u8; 8];
+
+pub(super) fn start_of(selector: &[u8]) -> Start {
+    std::array::from_fn(|at| selector.get(at).copied().unwrap_or(0))
+}
 
 /// Remembers look-ups, as every query of a view asks for the same ones.
-pub(super) struct Lookups {
+pub struct Lookups {
     cache: Cache<Params>,
 }
 
@@ -31,13 +35,20 @@ impl Default for Lookups {
 }
 
 impl Lookups {
-    /// Each key is a `Key`, and a byte with a bit for each count of topics that the excerpt's
+    /// Each key is a `Start`, and a byte with a bit for each count of topics that the excerpt's
     /// entries fit. Bit 0 stands for a function or an error. An entry of `others` is kept only if
-    /// none of `settled` rivals it.
-    pub fn get(&mut self, kind: Kind, settled: &[u8], others: &[u8]) -> &Params {
-        let texts = [&[kind as u8][..], &settled.len().to_le_bytes(), settled, others].concat();
-        self.cache.get_or_make(&texts, || lookup(kind, &Abi::parse(settled), &Abi::parse(others)))
+    /// none of `versions` rivals it.
+    pub(super) fn get(&mut self, kind: Kind, versions: &[u8], others: &[u8]) -> &Params {
+        let texts = [&[kind as u8][..], &versions.len().to_le_bytes(), versions, others].concat();
+        self.cache.get_or_make(&texts, || lookup(kind, &Abi::parse(versions), &Abi::parse(others)))
     }
+}
+
+/// The excerpt that the views' join gives a row with this selector.
+#[cfg(feature = "cli")]
+pub fn excerpt_for<'a>(excerpts: &'a Params, selector: &[u8]) -> &'a [u8] {
+    let own = excerpts.pairs().find(|(key, _)| start_of(key) == start_of(selector));
+    own.map_or(excerpts.values.get(0), |(_, excerpt)| excerpt)
 }
 
 /// Entries are rivals if one row can pick either.
@@ -55,7 +66,7 @@ struct Excerpt {
 }
 
 struct Rivals {
-    is_settled: bool,
+    is_of_version: bool,
     kept: foldhash::HashSet<Unnamed>,
 }
 
@@ -67,28 +78,28 @@ struct Unnamed {
     outputs: Vec<String>,
 }
 
-fn lookup(kind: Kind, settled: &Abi, others: &Abi) -> Params {
-    let mut excerpts = BTreeMap::from([(Key::default(), Excerpt::default())]);
+fn lookup(kind: Kind, versions: &Abi, others: &Abi) -> Params {
+    let mut excerpts = BTreeMap::from([(Start::default(), Excerpt::default())]);
     let mut all_rivals = foldhash::HashMap::default();
-    for (abi, is_settled) in [(settled, true), (others, false)] {
+    for (abi, is_of_version) in [(versions, true), (others, false)] {
         for entry in abi.of_kind(kind).filter(|entry| !entry.anonymous) {
             let (rivalry, unnamed) = (Rivalry::of(entry), Unnamed::of(entry));
-            let key = std::array::from_fn(|at| rivalry.selector.get(at).copied().unwrap_or(0));
+            let key = start_of(&rivalry.selector);
             let bit = if rivalry.topics <= MAX_TOPICS { 1 << rivalry.topics } else { 0 };
             let rivals = all_rivals
                 .entry(rivalry)
-                .or_insert_with(|| Rivals { is_settled, kept: Default::default() });
-            if rivals.is_settled == is_settled && rivals.kept.insert(unnamed) {
+                .or_insert_with(|| Rivals { is_of_version, kept: Default::default() });
+            if rivals.is_of_version == is_of_version && rivals.kept.insert(unnamed) {
                 let excerpt = excerpts.entry(key).or_default();
                 excerpt.entries.push(entry.to_compact_json());
                 excerpt.fits |= bit;
             }
         }
     }
-    let fallback = Fallback::new(&[settled, others], kind);
+    let fallback = Fallback::new(&[versions, others], kind);
     let mut lookup = Params::default();
     if excerpts.len() * fallback.after(Vec::new()).len() > MAX_REPEATED_BYTES {
-        excerpts = BTreeMap::from([(Key::default(), excerpts.into_values().collect())]);
+        excerpts = BTreeMap::from([(Start::default(), excerpts.into_values().collect())]);
     }
     for (key, Excerpt { entries, fits }) in &excerpts {
         let excerpt = fallback.after(entries.iter().map(String::as_str).collect());
@@ -145,10 +156,10 @@ mod tests {
     const ANONYMOUS: &str = "event Note(uint8 n) anonymous";
 
     /// Each key in hex, with its excerpt's entries.
-    fn assert_pairs(settled: &[&str], others: &[&str], expected: &[(&str, &[&str])]) {
-        let [settled, others] = [settled, others].map(|entries| entries.join("\n"));
+    fn assert_pairs(versions: &[&str], others: &[&str], expected: &[(&str, &[&str])]) {
+        let [versions, others] = [versions, others].map(|entries| entries.join("\n"));
         let mut lookups = Lookups::default();
-        let pairs = lookups.get(Kind::Event, settled.as_bytes(), others.as_bytes());
+        let pairs = lookups.get(Kind::Event, versions.as_bytes(), others.as_bytes());
         assert_eq!(pairs.keys.count(), expected.len());
         for (at, (key, entries)) in expected.iter().enumerate() {
             assert_eq!(hex::encode(pairs.keys.get(at)), *key);
@@ -164,7 +175,7 @@ mod tests {
     const THREE_OR_FOUR: &str = "ddf252ad1be2c89b18";
 
     #[test]
-    fn settled_entries_shut_out_their_rivals_and_other_names_count_once() {
+    fn a_versions_entries_shut_out_their_rivals_and_other_names_count_once() {
         let first = (ZERO, &["fallback()"][..]);
         assert_pairs(&[TOKEN], &[OTHER_FLAGS, NFT], &[first, (THREE_OR_FOUR, &[TOKEN, NFT])]);
         assert_pairs(

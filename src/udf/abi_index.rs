@@ -1,16 +1,11 @@
-//! Cuts an ABI into excerpts: short ABIs on which a row decodes, or fails, as on the whole.
-//!
-//! ClickHouse copies an argument for every row, so SQL sends each row only its excerpt.
-//! An excerpt is plain ABI text, and so processes need share no state and no version.
+//! Cuts a constant ABI into a hash table of excerpts, from which SQL sends each row its own.
 
 use alloy_primitives::hex;
 use indexmap::IndexMap;
 
-use crate::abi::{Abi, Entry, Kind};
+use crate::abi::{Abi, Kind};
 use crate::decode::{CACHE_BYTES, Cache, Texts, Weigh};
-
-/// An entry that matches no row, to tell "no such entry" from "no ABI".
-const PLACEHOLDER: &str = r#""fallback()""#;
+use crate::resolve::Fallback;
 
 /// Spare buckets keep rows from being sent entries that they do not need.
 const BUCKETS_PER_SELECTOR: usize = 16;
@@ -20,37 +15,6 @@ const MAX_REPEATED_BYTES: usize = 1 << 20;
 
 /// An ABI this short, such as a standard's name, is cheaper to send whole than any excerpt of it.
 const SHORT_ABI_BYTES: usize = 32;
-
-/// What a row needs when no entry has its selector, as JSON values.
-pub(super) struct Fallback {
-    entries: Vec<String>,
-    needs_placeholder: bool,
-}
-
-impl Fallback {
-    /// `abis` are read as one.
-    pub fn new(abis: &[&Abi], kind: Kind) -> Self {
-        let anonymous =
-            abis.iter().flat_map(|abi| abi.of_kind(kind)).filter(|entry| entry.anonymous);
-        let mut entries: Vec<_> = anonymous.map(Entry::to_compact_json).collect();
-        let needs_placeholder =
-            entries.is_empty() && abis.iter().any(|abi| !abi.entries.is_empty());
-        let problems = abis.iter().filter_map(|abi| abi.main_problem());
-        entries.extend(
-            problems.min_by_key(|problem| !problem.over_limit).map(|problem| problem.to_fragment()),
-        );
-        Self { entries, needs_placeholder }
-    }
-
-    /// An excerpt of these entries, on which any other row fares as on the whole ABI.
-    pub fn after<'a>(&'a self, mut entries: Vec<&'a str>) -> String {
-        if entries.is_empty() && self.needs_placeholder {
-            entries.push(PLACEHOLDER);
-        }
-        entries.extend(self.entries.iter().map(String::as_str));
-        format!("[{}]", entries.join(","))
-    }
-}
 
 /// The entries of one kind, as JSON values.
 pub struct Excerpts {
