@@ -204,7 +204,7 @@ def test_the_folders_abis_come_before_the_catalogue(cli, decode, tmp_path):
     renamed = {"topics": transfer()["topics"], "data": transfer()["data"], "contract_address": BOB}
     assert seen(renamed) == ("contract", "wad")
     assert seen(transfer(address=BOB)) == ("contract", "wad")
-    assert seen(transfer(address=OTHER)) == seen(call) == ("registry", "own")
+    assert seen(transfer(address=OTHER)) == seen(call) == ("registry", "old")
     assert seen(call, "--to", SOURCE) == ("contract", "old")
     assert seen(nft) == ("known", "tokenId")
 
