@@ -243,6 +243,9 @@ impl Chain<'_> {
                 self.store.write_checkpoint(checkpoint)?;
             }
             self.progress.checkpoint = Some(checkpoint.block);
+            if let Some(block) = start.first_unsettled.checked_sub(1) {
+                self.store.write_finalized(block.min(checkpoint.block))?;
+            }
         }
         self.memory.is_known_healthy = true;
         Ok(())

@@ -27,10 +27,11 @@ use anyhow::{Error, Result, anyhow};
 pub use contracts::Contracts;
 pub use node::Url;
 pub use status::{Status, statuses};
-pub use tables::{TABLES, check_tables, has_tables, is_source, views};
+pub use tables::{create_tables, has_tables, is_source, views};
 pub use topics::Topics;
 
 use crate::clickhouse::{self, Client};
+use crate::http::Authorities;
 use chain::Chain;
 use node::{Node, Refusal, Remedy};
 use store::Store;
@@ -57,6 +58,14 @@ pub struct Options {
     pub to_block: Option<u64>,
     pub confirmations: Option<u64>,
     pub topics: Topics,
+    /// Factories are searched for children from here, whatever `from_block` is.
+    #[expect(dead_code)]
+    pub factories_from_block: u64,
+    /// Whether to read each log's transaction, for `tx_from` and `tx_to`.
+    #[expect(dead_code)]
+    pub senders: bool,
+    #[expect(dead_code)]
+    pub authorities: Authorities,
     /// How many requests are in flight on each chain.
     pub requests: usize,
     /// How many chains share this process's memory.

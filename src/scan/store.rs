@@ -170,6 +170,11 @@ impl Store<'_> {
         ))?)
     }
 
+    pub fn write_finalized(&self, block: u64) -> Result<()> {
+        let row = [self.chain, block].map(u64::to_le_bytes).concat();
+        self.insert("finalized_blocks", "chain_id, block_number", "FORMAT RowBinary", &row)
+    }
+
     /// Every number gets a row, so that a slower writer's old hash loses wherever it lands.
     pub fn withdraw(&self, blocks: Range<u64>, version: u64) -> Result<()> {
         let (chain, start, count) = (self.chain, blocks.start, blocks.end - blocks.start);

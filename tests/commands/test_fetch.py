@@ -327,7 +327,7 @@ def test_https_reaches_the_handshake(mock, fetch):
 
 def test_an_upgrade_that_a_reorg_took_from_a_scan_is_left_out(mock, fetch, ch, url, tmp_path):
     mock.replies |= {("sourcify", A): [sourcify("Proxy", B)], ("sourcify", B): [sourcify("V1")]}
-    ch.run((ROOT / "src/scan/tables.sql").read_text())
+    ch.run((ROOT / "tests/scan/tables_0_2.sql").read_text())
     ch.run(f"""
         INSERT INTO logs (chain_id, block_number, block_hash, address, topic0, topic1)
         SELECT 1, block, 'old', unhex('{A[2:]}'), unhex('{topic("Upgraded(address)")}'), unhex(to)

@@ -13,7 +13,7 @@ use indicatif::MultiProgress;
 
 use super::abi::print_notice;
 use super::connection::Connection;
-use super::sync::sync;
+use super::sync::{counted, say, sync};
 use crate::clickhouse::Client;
 use crate::registry::Folder;
 use crate::scan::{self, Contracts, Mode, Options, Topics, Url};
@@ -25,7 +25,7 @@ const SYNC_AGAIN_AFTER: Duration = Duration::from_secs(30);
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A node's JSON-RPC address; give one for each chain
+    /// A node's JSON-RPC address; nodes of one chain stand in for each other
     // Plain text, because clap would repeat a value that it cannot parse, key and all.
     #[arg(long, value_name = "URL", num_args = 1.., value_delimiter = ' ')]
     #[arg(env = "ETH_RPC_URL", hide_env_values = true, required_unless_present = "status")]
@@ -33,7 +33,7 @@ pub struct Args {
     /// The folder of contracts_abi.csv and the registry's other CSV files
     #[arg(long, value_name = "DIR", default_value = ".")]
     dir: PathBuf,
-    /// More columns for the views, such as block_hash or signature
+    /// More columns for the views, such as tx_from, tx_to or block_hash
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     extra_columns: Vec<String>,
     /// Decode a log that its contract's ABI lacks by other contracts' ABIs and the built-in catalogue
@@ -61,6 +61,9 @@ pub struct Args {
     /// Stay this many blocks behind the head
     #[arg(long, value_name = "COUNT", help_heading = "Blocks")]
     confirmations: Option<u64>,
+    /// Look for factories' children only from this block on
+    #[arg(long, value_name = "NUMBER", default_value_t = 0, help_heading = "Blocks")]
+    factories_from_block: u64,
 
     /// Read only this event, by name, signature or hash; may be repeated
     #[arg(long, value_name = "EVENT", help_heading = "Topics")]
@@ -138,11 +141,7 @@ pub fn run(args: &Args) -> Result<()> {
         }
         scans.into_iter().map(|scan| scan.join()).filter(|done| !matches!(done, Ok(true))).count()
     });
-    ensure!(
-        failed == 0,
-        "the scan failed on {failed} of {}",
-        super::sync::counted(urls.len(), "node")
-    );
+    ensure!(failed == 0, "the scan failed on {failed} of {}", counted(urls.len(), "node"));
     Ok(())
 }
 
@@ -160,6 +159,10 @@ fn options(args: &Args, contracts: &Contracts) -> Result<Options> {
         to_block: args.to_block,
         confirmations: args.confirmations,
         topics: Topics::parse(topics, contracts.events.iter())?,
+        factories_from_block: args.factories_from_block,
+        senders: (args.extra_columns.iter())
+            .any(|column| matches!(&*column.trim().to_lowercase(), "tx_from" | "tx_to")),
+        authorities: args.connection.authorities(args.rpc.iter().map(String::as_str))?,
         requests: args.requests.into(),
         chains: args.rpc.len(),
         timeout: args.timeout,
@@ -169,12 +172,16 @@ fn options(args: &Args, contracts: &Contracts) -> Result<Options> {
 }
 
 fn prepare(args: &Args, client: &Client, folder: Folder) -> Result<()> {
-    scan::check_tables(client)?;
+    let created = scan::create_tables(client)?;
+    if !created.is_empty() {
+        say(&format!("Created {}: {}", counted(created.len(), "table"), created.join(", ")));
+    }
     let mut views = sql::Views { all_contracts: args.all_contracts, ..Default::default() };
     views.sources.extra_columns =
         args.extra_columns.iter().map(|c| c.trim().to_lowercase()).collect();
+    views.sources.factories_from_block = args.factories_from_block;
     let views = scan::views(views);
-    sync(client, &folder, scan::TABLES, Some(&views), false).map(drop)
+    sync(client, &folder, "", Some(&views), false).map(drop)
 }
 
 fn reload(args: &Args, client: &Client, contracts: &RwLock<Arc<Contracts>>) -> Result<()> {
