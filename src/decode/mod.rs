@@ -109,9 +109,15 @@ impl Decoder {
         plan.output(data, out).map(|(plan, warnings)| plan.decoded(warnings))
     }
 
-    /// The bytes of calldata that is hex or raw, unless it is damaged or too long.
-    pub fn calldata<'a>(&'a mut self, input: &'a [u8]) -> Option<&'a [u8]> {
-        read_calldata(input, Input::Calldata, &mut self.calldata).ok().map(|(bytes, _)| bytes)
+    /// Input that is no calldata, such as damaged hex, holds no calls.
+    pub fn inner_calls<'a>(&'a mut self, to: &[u8], input: &'a [u8]) -> inner::Calls<'a> {
+        match read_calldata(input, Input::Calldata, &mut self.calldata) {
+            Ok((calldata, _)) => inner::calls(to, calldata),
+            Err(RowFailure::InputTooLong(_)) => {
+                inner::Calls { listed: Vec::new(), limit: Some(inner::Limit::Input) }
+            }
+            Err(_) => inner::Calls::default(),
+        }
     }
 
     /// Bytes without a selector, as Solidity's `abi.decode` reads them.

@@ -9,7 +9,7 @@ use super::block::{Block, Column};
 use super::table::Job;
 use super::{Function, Holds, Returns, VERSION, Wire, inner_calls, registry};
 use crate::abi::Kind;
-use crate::decode::{Decoder, inner};
+use crate::decode::Decoder;
 use crate::resolve::{Lookups, addresses_at};
 use crate::typed;
 
@@ -90,12 +90,10 @@ impl Worker {
                 data.len() + types.len()
             }),
             (Job::InnerCalls, &[to, input]) => rows.each(|row, answer| {
-                let calldata = decoder.calldata(input.string(row)).unwrap_or_default();
-                for call in inner::calls(to.string(row), calldata) {
-                    inner_calls::write(&call, &mut answer.params);
-                }
+                let input = input.string(row);
+                inner_calls::write(&decoder.inner_calls(to.string(row), input), &mut answer.params);
                 answer.end_row();
-                calldata.len()
+                input.len()
             }),
             (Job::AbiIndex, &[kind, abi]) => {
                 let kind = entry_kind(kind, block.rows)?;

@@ -12,6 +12,8 @@ LARGEST = 2**256 - 1
 OP_6 = "(address,uint256,bytes,bytes,uint256,uint256,uint256,uint256,uint256,bytes,bytes)"
 OP_7 = "(address,uint256,bytes,bytes,bytes32,uint256,bytes32,bytes,bytes)"
 EXEC = "execTransaction(address,uint256,bytes,uint8,uint256,uint256,uint256,address,address,bytes)"
+MARKED = f"executeUserOp({OP_7},bytes32)"
+MARK = keccak(MARKED.encode())[:4]
 
 
 def call(signature, *args):
@@ -81,6 +83,14 @@ WRAPPERS = [
     ([], "multiSend(bytes)", packed(2, *PAID[0])),
     (FREE, f"handleOps({OP_6}[],address)", [op_6(A, X), op_6(B, Y)], LIBRARY),
     (FREE, f"handleOps({OP_7}[],address)", [op_7(A, X), op_7(B, Y)], LIBRARY),
+    *(
+        (FREE, f"handleAggregatedOps(({op}[],address,bytes)[],address)", groups, LIBRARY)
+        for op, make in [(OP_6, op_6), (OP_7, op_7)]
+        for groups in [[([make(A, X)], B, b"s"), ([], B, b""), ([make(B, Y)], A, b"s")]]
+    ),
+    (OWN[1:], MARKED, op_7(A, MARK + Y), bytes(32)),
+    (FREE[:1], MARKED, op_7(B, MARK + encode(["address", "bytes"], PAIRS[0])), bytes(32)),
+    ([], MARKED, op_7(A, Y), bytes(32)),
     ([(A, 5, b"")], "execute(address,uint256,bytes)", A, 5, b""),
     (PAID[:1], "execute_ncC(address,uint256,bytes)", *PAID[0]),
     (PAID[:1], "execute(address,uint256,bytes,uint8)", *PAID[0], 0),
@@ -96,7 +106,13 @@ WRAPPERS = [
     (FREE[:1], "execute(bytes32,bytes)", mode("ff"), A + X),
     (PAID, "execute(bytes32,bytes)", mode("01"), BATCH),
     (PAID, "execute(bytes32,bytes)", mode("01", "78210001"), BATCH),
-    ([], "execute(bytes32,bytes)", mode("01", "78210002"), BATCH),
+    (
+        PAID * 2,
+        "execute(bytes32,bytes)",
+        mode("01", "78210002"),
+        encode(["bytes[]"], [[BATCH] * 2]),
+    ),
+    ([], "execute(bytes32,bytes)", mode("01", "78210003"), BATCH),
     ([], "transfer(address,uint256)", A, 1),
 ]
 
@@ -123,6 +139,28 @@ def test_wrappers_are_listed_before_what_they_hold(ch):
     )
     for form in [calldata, calldata.hex(), f"0x{calldata.hex().upper()}"]:
         assert inner_calls(ch, "NULL", form) == expected
+
+
+def test_an_operation_whose_orders_follow_a_mark(ch):
+    execute = call("execute(address,uint256,bytes)", B, 3, X)
+    calldata = call(f"handleOps({OP_7}[],address)", [op_7(A, MARK + execute)], B)
+    expected = listed(([0], A, 0, MARK + execute), ([0, 0], A, 0, execute), ([0, 0, 0], B, 3, X))
+    assert inner_calls(ch, "NULL", calldata) == expected
+
+
+def test_a_row_over_a_limit_says_so_and_its_neighbours_are_listed(ch):
+    small = deep = call("multicall(bytes[])", [X])
+    for _ in range(32):
+        deep = call("multicall(bytes[])", [deep])
+    shared = small[:36] + encode(["uint256"] * 202, [200, *[6400] * 200, 6400]) + bytes(6400)
+    inputs = [literal(small), literal(deep), literal(shared)]
+    inputs.append(f"concat({literal(small)}, repeat(repeat(char(0), 1000), 17000))")
+    rows = ch.rows(f"""
+        SELECT length(calls), calls[-1].path, calls[-1].input
+        FROM (SELECT evm_inner_calls('', arrayJoin([{", ".join(inputs)}])) AS calls)""")
+    assert [row[:2] for row in rows] == [[1, [0]], [33, []], [1, []], [1, []]]
+    for (*_, error), cause in zip(rows[1:], ["deeper", "32 times", "16 MiB"], strict=True):
+        assert error.startswith("limit_exceeded: ") and cause in error
 
 
 def test_forms_of_the_address_and_input_that_holds_no_calls(ch):

@@ -27,7 +27,7 @@ def test_topics_as_columns(ch, form):
 @pytest.mark.parametrize(
     ("rival", "warnings"), [(OTHER_FLAGS, ["ambiguous_abi"]), (RENAMED, []), (NFT, [])]
 )
-def test_only_the_views_are_warned_of_rivals_with_other_flags(ch, rival, warnings):
+def test_rivals_with_other_flags_are_warned_of(ch, rival, warnings):
     topics, rest = f"'{HASH}', '{word(1)}', '{word(2)}', ''", f"'{word(3)}', '{TRANSFER};{rival}'"
     calls = f"_evm_name_columns({topics}, {rest}).4, evm_inspect_log([{topics}], {rest}).4"
-    assert ch.rows(f"SELECT {calls}") == [[warnings, []]]
+    assert ch.rows(f"SELECT {calls}") == [[warnings, warnings]]

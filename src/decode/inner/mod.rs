@@ -29,16 +29,43 @@ pub struct Call<'a> {
     pub input: &'a [u8],
 }
 
+#[derive(Debug, Default)]
+pub struct Calls<'a> {
+    pub listed: Vec<Call<'a>>,
+    /// Why some are missing.
+    pub limit: Option<Limit>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Limit {
+    Input,
+    Size,
+    Depth,
+}
+
+impl Limit {
+    /// `code: cause`, as for a row that does not decode.
+    pub fn error(self) -> &'static str {
+        match self {
+            Self::Input => "limit_exceeded: the calldata is over 16 MiB",
+            Self::Size => {
+                "limit_exceeded: the calls are over 100,000, or would take over 64 MiB or 32 times the calldata"
+            }
+            Self::Depth => "limit_exceeded: the calls nest deeper than 32",
+        }
+    }
+}
+
 /// The calls inside `calldata`, depth first. `to` is hex or 20 raw bytes.
-/// A row that is past the limits on size has none, rather than some.
-pub fn calls<'a>(to: &[u8], calldata: &'a [u8]) -> Vec<Call<'a>> {
+/// A row that is past the limits on size lists none, rather than some.
+pub fn calls<'a>(to: &[u8], calldata: &'a [u8]) -> Calls<'a> {
     // Each level holds a byte once at most, unless offsets are shared to multiply the output.
     let bytes_left = calldata.len().saturating_mul(MAX_DEPTH).min(MAX_LISTED_BYTES);
-    let mut walk = Walk { calls: Vec::new(), path: Vec::new(), bytes_left };
+    let mut walk = Walk { calls: Vec::new(), path: Vec::new(), bytes_left, limit: None };
     let to = read_address(to);
     match walk.open(to, to, calldata) {
-        Ok(()) => walk.calls,
-        Err(TooLarge) => Vec::new(),
+        Ok(()) => Calls { listed: walk.calls, limit: walk.limit },
+        Err(TooLarge) => Calls { listed: Vec::new(), limit: Some(Limit::Size) },
     }
 }
 
@@ -52,6 +79,7 @@ struct Walk<'a> {
     calls: Vec<Call<'a>>,
     path: Vec<u32>,
     bytes_left: usize,
+    limit: Option<Limit>,
 }
 
 impl<'a> Walk<'a> {
@@ -63,6 +91,10 @@ impl<'a> Walk<'a> {
         calldata: &'a [u8],
     ) -> Result<(), TooLarge> {
         if self.path.len() == MAX_DEPTH {
+            wrappers::read(calldata, &mut |_| {
+                self.limit = Some(Limit::Depth);
+                None
+            });
             return Ok(());
         }
         let zero_is_itself = code.is_some_and(|code| MULTI_SEND_1_5.contains(&code));

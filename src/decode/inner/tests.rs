@@ -12,6 +12,17 @@ sol! {
 const OUTER: Address = Address::repeat_byte(1);
 const LIBRARY: Address = Address::repeat_byte(2);
 
+fn calls<'a>(to: &[u8], calldata: &'a [u8]) -> Vec<Call<'a>> {
+    let Calls { listed, limit } = super::calls(to, calldata);
+    assert_eq!(limit, None);
+    listed
+}
+
+fn is_too_large(calldata: &[u8]) -> bool {
+    let Calls { listed, limit } = super::calls(b"", calldata);
+    listed.is_empty() && limit == Some(Limit::Size)
+}
+
 fn multicall(calls: &[&[u8]]) -> Vec<u8> {
     let calls = calls.iter().map(|call| Bytes::copy_from_slice(call)).collect();
     multicallCall { calls }.abi_encode()
@@ -70,8 +81,8 @@ fn the_outer_address_is_hex_or_raw() {
 fn a_wrapper_at_the_depth_limit_is_listed_but_not_opened() {
     let innermost = multicall(&[&[9; 10_000]]);
     let calldata = (0..MAX_DEPTH).fold(innermost.clone(), |inner, _| multicall(&[&inner]));
-    let calls = calls(b"", &calldata);
-    assert_eq!(calls.len(), MAX_DEPTH);
+    let Calls { listed: calls, limit } = super::calls(b"", &calldata);
+    assert_eq!((calls.len(), limit), (MAX_DEPTH, Some(Limit::Depth)));
     assert_eq!(calls[MAX_DEPTH - 1].path, [0; MAX_DEPTH]);
     assert_eq!(calls[MAX_DEPTH - 1].input, innermost);
 }
@@ -79,10 +90,10 @@ fn a_wrapper_at_the_depth_limit_is_listed_but_not_opened() {
 #[test]
 fn shared_offsets_cannot_multiply_the_output() {
     assert_eq!(calls(b"", &repeated(&[9; 100], 3)).len(), 3);
-    assert_eq!(calls(b"", &repeated(&[9; 100_000], 1000)), []);
-    assert_eq!(calls(b"", &(0..30).fold(vec![], |inner, _| repeated(&inner, 100))), []);
+    assert!(is_too_large(&repeated(&[9; 100_000], 1000)));
+    assert!(is_too_large(&(0..30).fold(vec![], |inner, _| repeated(&inner, 100))));
     assert_eq!(calls(b"", &repeated(b"", MAX_CALLS)).len(), MAX_CALLS);
-    assert_eq!(calls(b"", &repeated(b"", MAX_CALLS + 1)), []);
+    assert!(is_too_large(&repeated(b"", MAX_CALLS + 1)));
 }
 
 #[test]
@@ -103,7 +114,8 @@ fn damaged_calldata_lists_only_its_own_bytes() {
         let mut damaged = whole.clone();
         damaged[at] = byte;
         for calldata in [&damaged[..], &whole[..at]] {
-            let listed: usize = calls(b"", calldata).iter().map(|call| call.input.len()).sum();
+            let listed: usize =
+                super::calls(b"", calldata).listed.iter().map(|call| call.input.len()).sum();
             assert!(listed <= 3 * calldata.len());
         }
     }

@@ -56,6 +56,9 @@ const WRAPPERS: &[(&str, Reader)] = &[
     // ERC-4337's EntryPoint: version 0.6, then 0.7 and later.
     ("handleOps((address,uint256,bytes,bytes,uint256,uint256,uint256,uint256,uint256,bytes,bytes)[],address)", user_operations),
     ("handleOps((address,uint256,bytes,bytes,bytes32,uint256,bytes32,bytes,bytes)[],address)", user_operations),
+    ("handleAggregatedOps(((address,uint256,bytes,bytes,uint256,uint256,uint256,uint256,uint256,bytes,bytes)[],address,bytes)[],address)", aggregated_operations),
+    ("handleAggregatedOps(((address,uint256,bytes,bytes,bytes32,uint256,bytes32,bytes,bytes)[],address,bytes)[],address)", aggregated_operations),
+    ("executeUserOp((address,uint256,bytes,bytes,bytes32,uint256,bytes32,bytes,bytes),bytes32)", marked_operation),
     // Smart accounts. The two odd names are Biconomy's, chosen for their cheap selectors.
     ("execute(address,uint256,bytes)", |args, sink| sink(paid(args, 1, 2)?)),
     ("execute_ncC(address,uint256,bytes)", |args, sink| sink(paid(args, 1, 2)?)),
@@ -133,6 +136,29 @@ fn user_operations<'a>(args: Tuple<'a>, sink: Sink<'_, 'a>) -> Option<()> {
     args.each(0, |op| sink(Request { target: Target::Account(op.address(0)?), ..unpaid(op, 3)? }))
 }
 
+fn aggregated_operations<'a>(args: Tuple<'a>, sink: Sink<'_, 'a>) -> Option<()> {
+    args.each(0, |group| user_operations(group, sink))
+}
+
+/// An operation's calldata may be this function's selector and then the account's real orders.
+/// The EntryPoint then passes it the whole operation, and a trace shows that.
+fn marked_operation<'a>(args: Tuple<'a>, sink: Sink<'_, 'a>) -> Option<()> {
+    const MARK: &[u8] = &[0x8d, 0xd7, 0x71, 0x2f];
+    /// The offset of a dynamic value in a head of two words.
+    const AFTER_TWO_WORDS: Option<usize> = Some(64);
+
+    let orders = match args.size(0) {
+        AFTER_TWO_WORDS => Tuple(args.tuple(0)?.bytes(3)?.strip_prefix(MARK)?),
+        _ => args,
+    };
+    // Most accounts run the orders as a call to themselves. Some read them as `(address, bytes)`.
+    if orders.0.starts_with(&[0; 12]) && orders.size(1) == AFTER_TWO_WORDS {
+        return sink(unpaid(orders, 1)?);
+    }
+    orders.0.first()?;
+    sink(Request { target: Target::Itself, value: U256::ZERO, input: orders.0 })
+}
+
 /// The addresses come first. An empty array of values means that no call has one.
 fn parallel_arrays<'a>(
     args: Tuple<'a>,
@@ -167,6 +193,7 @@ fn execute_in_mode<'a>(args: Tuple<'a>, sink: Sink<'_, 'a>) -> Option<()> {
     const DELEGATE: u8 = 0xff;
     const PLAIN: &[u8] = &[0; 4];
     const WITH_OP_DATA: &[u8] = &[0x78, 0x21, 0, 1];
+    const OF_BATCHES: &[u8] = &[0x78, 0x21, 0, 2];
 
     let (mode, encoded) = (args.word(0)?, args.bytes(1)?);
     // Here the zero address stands for the account itself.
@@ -176,6 +203,10 @@ fn execute_in_mode<'a>(args: Tuple<'a>, sink: Sink<'_, 'a>) -> Option<()> {
     };
     match (mode[0], &mode[6..10]) {
         (BATCH, PLAIN | WITH_OP_DATA) => executions(Tuple(encoded), sink),
+        (BATCH, OF_BATCHES) => {
+            let (len, batches) = Tuple(encoded).array(0)?;
+            (0..len).try_for_each(|at| executions(Tuple(batches.bytes(at)?), sink))
+        }
         (SINGLE, PLAIN) => {
             let (to, rest) = encoded.split_first_chunk::<20>()?;
             let value = Tuple(rest).uint(0)?;
