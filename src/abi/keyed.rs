@@ -31,10 +31,12 @@ pub(super) fn entry<'a>(key: &str, json: &'a str) -> Option<Cow<'a, str>> {
         let overloads = elements(json).ok()?;
         return (!overloads.is_empty() && overloads.iter().all(is_overload)).then_some(json.into());
     }
-    if !is_plainly_an_entry(json) {
+    let name = key.split('(').next().unwrap_or(key);
+    // Prose, too, may start with "function".
+    let is_prose = json.starts_with('"') && !json.contains(&format!(" {name}("));
+    if is_prose || !is_plainly_an_entry(json) {
         return None;
     }
-    let name = key.split('(').next().unwrap_or(key);
     Some(match name_of(json) {
         Some(None) if is_identifier(name) => format!(r#"{{"name":"{name}",{}"#, &json[1..]).into(),
         _ => json.into(),

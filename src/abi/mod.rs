@@ -6,6 +6,7 @@ mod entry;
 mod fragment;
 mod guess;
 mod json;
+mod keyed;
 mod params;
 mod problem;
 mod signature;

@@ -57,7 +57,12 @@ fn declaration(tokens: &mut Tokens, reader: &mut ParamReader) -> Result<Vec<Entr
         Some(name) => (keyword, name),
         None => (None, first),
     };
+    let before = tokens.rest();
     let inputs = reader.params(tokens, 0)?;
+    let mut list = Tokens::new(&before[..before.len() - tokens.rest().len()]);
+    let takes_storage = std::iter::repeat_with(|| list.take())
+        .take_while(|token| !token.is_empty())
+        .any(|token| token == "storage");
     let kinds = match (keyword, name) {
         _ if !is_identifier(name) => return Err(AbiProblem::no_identifier()),
         (Some(kind), _) => vec![kind],
@@ -81,6 +86,10 @@ fn declaration(tokens: &mut Tokens, reader: &mut ParamReader) -> Result<Vec<Entr
         if matches!(visibility, Some("internal" | "private")) {
             return Ok(Vec::new());
         }
+    }
+    if takes_storage && keyword == Some(Kind::Function) {
+        let cause = "a library's function that takes a storage reference has no ABI";
+        return Err(AbiProblem::unreadable(cause));
     }
     Ok(kinds.into_iter().map(|kind| Entry { kind, ..entry.clone() }.normalized()).collect())
 }

@@ -1,14 +1,14 @@
 //! Finds ABIs in the JSON that compilers, frameworks and explorers put around them.
 //!
-//! No tool is known by name. An ABI is what stands under one of `ABI_KEYS`, or any array with
-//! an element that is plainly an entry.
+//! No tool is known by name. An ABI is what stands under one of `ABI_KEYS`, any array with
+//! an element that is plainly an entry, or an object with entries under their names.
 
 use std::borrow::Cow;
 use std::collections::HashSet;
 
 use super::json::{Members, elements, first_element, from_json};
 use super::problem::quote;
-use super::{AbiProblem, Kind, fragment};
+use super::{AbiProblem, Kind, fragment, keyed};
 
 /// solc's standard output inside a build record, inside an explorer's reply, is about half this.
 const MAX_DEPTH: usize = 12;
@@ -96,7 +96,7 @@ struct Place<'a> {
 }
 
 impl Place<'_> {
-    fn holds<'t>(self, abi: &'t str) -> Vec<Found<'t>> {
+    fn holds<'t>(self, abi: impl Into<Cow<'t, str>>) -> Vec<Found<'t>> {
         let path = self.path.trim_start_matches(':').into();
         vec![Found { name: self.name.into(), path, abi: abi.into() }]
     }
@@ -162,6 +162,10 @@ impl Search {
             let with = |key: &&str| members.iter().find(|(k, _)| k.eq_ignore_ascii_case(key));
             keys.iter().filter_map(with).map(|(_, value)| *value).find(|value| *value != "null")
         };
+        let entries = members.iter().map(|(key, json)| keyed::entry(key, json));
+        if let Some(entries) = entries.collect::<Option<Vec<_>>>().filter(|all| !all.is_empty()) {
+            return Ok(place.holds(keyed::joined(entries)));
+        }
         if let Some(abi) = member(&ABI_KEYS) {
             let name = member(&NAME_KEYS).and_then(|name| from_json::<String>(name).ok());
             let name = name.as_deref().unwrap_or(place.name);
@@ -181,13 +185,26 @@ impl Search {
                 return Ok(place.holds(json));
             }
         }
-        let mut found = Vec::new();
+        let (mut found, mut parts) = (Vec::new(), Vec::new());
         for (key, value) in &members {
+            if let Some(entry) = place.is_abi.then(|| keyed::entry(key, value)).flatten() {
+                parts.push(entry);
+                continue;
+            }
             // solc's combined output joins a file and a contract with a colon.
             let own = key.rsplit(':').next().filter(|key| !PLAIN_KEYS.contains(key));
             let name = &format!("{:.200}", own.unwrap_or(place.name));
             let path = &format!("{:.200}:{key:.200}", place.path);
-            found.extend(self.value(value, Place { name, path, is_abi: false, ..place })?);
+            let inside = self.value(value, Place { name, path, is_abi: false, ..place })?;
+            match &inside[..] {
+                [one] if keyed::is_group(key) && one.abi.starts_with('[') => {
+                    parts.push(one.abi.clone())
+                }
+                _ => found.extend(inside),
+            }
+        }
+        if !parts.is_empty() {
+            found.extend(place.holds(keyed::joined(parts)));
         }
         if found.is_empty() && place.is_abi {
             let keys: Vec<_> = members.iter().take(MAX_LISTED).map(|(key, _)| &**key).collect();
@@ -207,7 +224,7 @@ fn without_preamble(text: &str) -> &str {
 }
 
 /// An object with an entry's `type` or `inputs`, or a string that starts as a signature does.
-fn is_plainly_an_entry(json: &str) -> bool {
+pub(super) fn is_plainly_an_entry(json: &str) -> bool {
     match json.strip_prefix('"') {
         Some(text) => text
             .trim_start()

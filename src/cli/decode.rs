@@ -78,7 +78,7 @@ fn read_abis(args: &Args) -> Result<Abis> {
     if args.abi.is_empty() {
         let folder = args.dir.as_deref().unwrap_or(Path::new("."));
         ensure!(folder.is_dir(), "{} is not a folder", folder.display());
-        return Abis::of_folder(folder, args.chain, &mut print_notice);
+        return Abis::of_folder(folder, &mut print_notice);
     }
     let read = |path: &PathBuf| {
         let file = AbiFile::read(path, args.contract.as_deref(), &mut print_notice)?;

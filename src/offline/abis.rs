@@ -1,6 +1,6 @@
 //! The ABIs that a record is tried with, in order.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::path::Path;
 
 use alloy_primitives::hex;
@@ -9,7 +9,7 @@ use anyhow::Result;
 use super::{Payload, Record};
 use crate::abi::Kind;
 use crate::decode::Params;
-use crate::registry::{Folder, Notice, Notify};
+use crate::registry::{Folder, Notify};
 use crate::resolve::{Combination, Contracts, Entries, Lookups, Shared, excerpt_for};
 
 /// A label for the row, and ABI text.
@@ -41,18 +41,12 @@ impl Abis {
     }
 
     /// The registry's files in `dir`, such as it has, and then the catalogue.
-    pub fn of_folder(dir: &Path, chain: Option<u64>, notify: Notify) -> Result<Self> {
+    pub fn of_folder(dir: &Path, notify: Notify) -> Result<Self> {
         let general = vec![("known".into(), "known".into())];
         if !Folder::is_at(dir) {
             return Ok(Self::given(general));
         }
         let folder = Folder::read(dir, notify)?;
-        let chains: HashSet<_> = folder.cells("abi_versions", ["chain_id"]).collect();
-        if chain.is_none() && chains.iter().filter(|chain| **chain != ["0"]).count() > 1 {
-            let text = "abi_versions.csv has rows for several chains; \
-                pass --chain unless each log or call has its chain_id";
-            notify(Notice::Warning(text.into()));
-        }
         let [events, functions] = [Kind::Event, Kind::Function].map(|kind| {
             let (entries, mut lookups) = (folder.entries(kind), Lookups::default());
             let shared = entries.shared(&mut lookups);
@@ -81,9 +75,7 @@ impl Registry {
         let OfKind { entries, shared, excerpts, lookups } = of_kind;
         let selector = selector.and_then(|text| hex::decode(text).ok()).unwrap_or_default();
         let own = origin.address.as_str().and_then(|text| text.parse().ok()).and_then(|address| {
-            // A record without a block is taken to be of the latest.
-            let block = origin.block_number.as_u64().unwrap_or(u64::MAX);
-            let held = self.contracts.at(address, origin.chain_id, block);
+            let held = self.contracts.at(address, origin.chain_id, origin.block_number.as_u64());
             if !excerpts.contains_key(&held) {
                 excerpts.insert(held.clone(), entries.excerpts(&held, &[], lookups)?.clone());
             }

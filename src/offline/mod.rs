@@ -3,6 +3,7 @@
 mod abis;
 mod documents;
 mod record;
+mod search;
 mod stream;
 
 use serde::Serialize;

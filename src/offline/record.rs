@@ -3,6 +3,8 @@
 use serde::Serialize;
 use serde_json::Value;
 
+use crate::registry::{is_blank, whole_number};
+
 /// The hex digits of a topic.
 const TOPIC_DIGITS: usize = 64;
 
@@ -57,6 +59,8 @@ pub(super) struct Fields {
     transaction_hash: Option<Value>,
     hash: Option<Value>,
     log_index: Option<Value>,
+    index: Option<Value>,
+    block: Option<Value>,
     removed: Option<Value>,
     error: Option<Value>,
 }
@@ -67,49 +71,95 @@ impl Fields {
         Some(match key {
             "chainid" => &mut self.chain_id,
             "address" => &mut self.address,
-            "contractaddress" => &mut self.contract_address,
+            "contractaddress" | "senderaddress" => &mut self.contract_address,
             "to" | "toaddress" => &mut self.to,
-            "topics" => &mut self.topics,
+            "topics" | "rawlogtopics" => &mut self.topics,
             "topic0" => &mut self.topic_columns[0],
             "topic1" => &mut self.topic_columns[1],
             "topic2" => &mut self.topic_columns[2],
             "topic3" => &mut self.topic_columns[3],
-            "data" => &mut self.data,
-            "input" => &mut self.input,
-            "blocknumber" => &mut self.block_number,
-            "transactionhash" => &mut self.transaction_hash,
+            "data" | "rawlogdata" => &mut self.data,
+            "input" | "rawinput" => &mut self.input,
+            "block" => &mut self.block,
+            "blocknumber" | "blockheight" => &mut self.block_number,
+            "transactionhash" | "txhash" => &mut self.transaction_hash,
             "hash" => &mut self.hash,
-            "logindex" => &mut self.log_index,
+            "index" => &mut self.index,
+            "logindex" | "logoffset" => &mut self.log_index,
             "removed" => &mut self.removed,
             "error" => &mut self.error,
             _ => return None,
         })
     }
 
-    /// `None` if the object is neither a log, nor a transaction, nor an error.
-    pub fn into_record(mut self) -> Option<Result<Record, String>> {
-        let is_log = self.topics.is_some() || self.topic_columns[0].is_some();
-        // ethers and `eth_call` say `data` for a transaction's input.
-        let is_call = self.input.is_some() || (self.to.is_some() && self.data.is_some());
-        let (payload, address) = if is_log {
-            (self.log(), self.address.or(self.contract_address))
-        } else if is_call {
-            let input = hex_text(self.input.or(self.data).unwrap_or_default(), "input");
-            (input.map(|input| Payload::Call { input }), self.to)
+    pub fn is_log(&self) -> bool {
+        self.topics.is_some() || self.topic_columns[0].is_some()
+    }
+
+    /// Whether it is a log or a call. ethers and `eth_call` say `data` for a transaction's input.
+    pub fn is_record(&self) -> bool {
+        self.is_log() || self.input.is_some() || (self.to.is_some() && self.data.is_some())
+    }
+
+    /// The same, for an object that need not be one. Much other JSON has a key `topics` or `input`.
+    pub fn is_plainly_a_record(&self, is_in_list: bool) -> bool {
+        let is_text = |field: &Option<Value>| field.as_ref().is_some_and(Value::is_string);
+        let is_hex = |field: &Option<Value>| {
+            field.as_ref().and_then(Value::as_str).and_then(digits).is_some()
+        };
+        let is_addressed = is_in_list && self.to.is_some();
+        match self.is_log() {
+            true => self.data.is_some() || self.address.is_some(),
+            false => {
+                is_hex(&self.input) || is_addressed && (is_text(&self.input) || self.data.is_some())
+            }
+        }
+    }
+
+    /// Takes from the object around it what it does not say itself, as the `raw` log of a web3.js
+    /// event and the `action` of a trace need.
+    pub fn inherit(&mut self, outer: &Self) {
+        let inherited = [
+            (&mut self.chain_id, &outer.chain_id),
+            (&mut self.address, &outer.address),
+            (&mut self.block_number, &outer.block_number),
+            (&mut self.transaction_hash, &outer.transaction_hash),
+            (&mut self.log_index, &outer.log_index),
+            (&mut self.removed, &outer.removed),
+        ];
+        for (own, outer) in inherited.into_iter().filter(|(own, _)| own.is_none()) {
+            own.clone_from(outer);
+        }
+    }
+
+    /// What a node or an explorer answered in place of a result.
+    pub fn complaint(&self) -> Option<String> {
+        let error = self
+            .error
+            .as_ref()
+            .filter(|error| !error.is_null() && **error != false && **error != "")?;
+        let message = error.get("message").unwrap_or(error).to_string();
+        Some(format!("the node answered with an error: {message:.300}"))
+    }
+
+    pub fn into_record(mut self) -> Result<Record, String> {
+        let (payload, address, log_index) = if self.is_log() {
+            (self.log()?, self.address.or(self.contract_address), self.log_index.or(self.index))
         } else {
-            let error = self.error.filter(|error| !error.is_null())?;
-            let message = error.get("message").unwrap_or(&error).to_string();
-            return Some(Err(format!("the node answered with an error: {message:.300}")));
+            let input = hex_text(self.input.or(self.data).unwrap_or_default(), "input")?;
+            (Payload::Call { input }, self.to, self.log_index)
         };
         let origin = Origin {
             chain_id: quantity(self.chain_id).as_u64().filter(|chain| *chain != 0),
-            block_number: quantity(self.block_number),
+            block_number: quantity(
+                self.block_number.or(self.block.filter(|block| !block.is_array())),
+            ),
             transaction_hash: lower_hex(self.transaction_hash.or(self.hash)),
-            log_index: quantity(self.log_index),
-            address: lower_hex(address),
+            log_index: quantity(log_index),
+            address: lower_hex(address.map(address_inside)),
             removed: self.removed.is_some_and(|flag| flag == true || flag == 1),
         };
-        Some(payload.map(|payload| Record { origin, payload }))
+        Ok(Record { origin, payload })
     }
 
     fn log(&mut self) -> Result<Payload, String> {
@@ -158,16 +208,23 @@ fn lower_hex(value: Option<Value>) -> Value {
     }
 }
 
-/// A number, from hex or decimal text. What is neither stays as it came.
+/// Explorers give an address as an object, with much else in it.
+fn address_inside(value: Value) -> Value {
+    ["hash", "address"].iter().find_map(|key| value.get(key)).cloned().unwrap_or(value)
+}
+
+/// A number, from any of its spellings. What is none stays as it came.
 fn quantity(value: Option<Value>) -> Value {
-    let number = |text: &str| match digits(text) {
-        // Etherscan writes zero so.
-        Some("") => Some(0),
-        Some(digits) => u64::from_str_radix(digits, 16).ok(),
-        None => text.parse().ok(),
-    };
     let value = value.unwrap_or_default();
-    // Data frames write 12 as 12.0.
-    let whole = value.as_f64().filter(|_| value.is_f64()).and_then(|n| n.to_string().parse().ok());
-    value.as_str().and_then(number).or(whole).map_or(value, Value::from)
+    let number = match &value {
+        // Etherscan writes zero so.
+        Value::String(text) if text == "0x" => Some(0),
+        Value::String(text) if !is_blank(text) => whole_number(text).ok(),
+        // Data frames write 12 as 12.0.
+        Value::Number(number) if number.is_f64() => {
+            number.as_f64().and_then(|n| n.to_string().parse().ok())
+        }
+        _ => None,
+    };
+    number.map_or(value, Value::from)
 }

@@ -3,7 +3,7 @@
 //! Under the keys that nodes use, a record is expected: it is passed on at once, and anything else
 //! is an error. Under any other key, only what is plainly a record counts. That is held back until
 //! the object around it ends, and dropped if the object is itself a record, as a log may carry its
-//! own transaction, or its decoded arguments.
+//! own transaction, or its decoded arguments. Only the logs inside a transaction stay.
 
 use std::fmt;
 use std::io::Read;
@@ -120,8 +120,8 @@ impl<'de, R: Read> Visitor<'de> for Search<'_, '_, R> {
             key.retain(|c| c != '_');
             key.make_ascii_lowercase();
             let is_nodes_key = NODES_KEYS.contains(&key.as_str());
-            // `data` is a log's bytes, but also where many services put their rows.
-            if let Some(slot) = fields.slot(&key).filter(|_| key != "data") {
+            // These two may be a field of a record, or hold records.
+            if let Some(slot) = fields.slot(&key).filter(|_| key != "data" && key != "block") {
                 *slot = Some(object.next_value()?);
                 continue;
             }
@@ -129,8 +129,8 @@ impl<'de, R: Read> Visitor<'de> for Search<'_, '_, R> {
             let mut found = object.next_value_seed(self.inner(expects_records, false))?;
             let is_page = is_nodes_key || PAGES_KEYS.contains(&key.as_str());
             own.may_be_empty |= expects_records || is_page && found.may_be_empty;
-            if let Some(data) = fields.slot(&key) {
-                *data = Some(found.scalar.take().unwrap_or(Value::Array(Vec::new())));
+            if let Some(slot) = fields.slot(&key).filter(|_| !found.has_records) {
+                *slot = Some(found.scalar.take().unwrap_or(Value::Array(Vec::new())));
             }
             self.take(if is_nodes_key { &mut own } else { &mut others }, found)?;
         }
@@ -141,6 +141,10 @@ impl<'de, R: Read> Visitor<'de> for Search<'_, '_, R> {
             false => fields.is_plainly_a_record(self.is_in_list),
         };
         if is_record {
+            let is_its_log = |held: &Fields| held.is_log() && !fields.is_log();
+            own.held.extend(
+                others.held.into_iter().filter(|(_, held)| held.as_ref().is_some_and(is_its_log)),
+            );
             own.held.push((line, Some(fields)));
             own.has_records = true;
         } else {

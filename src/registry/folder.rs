@@ -5,6 +5,8 @@ use std::time::SystemTime;
 
 use anyhow::{Context, Result, anyhow, ensure};
 
+use super::number::{is_blank, whole_number};
+use super::sheet::normalized;
 use crate::abi::standards;
 use crate::registry::{ContractsFile, Notice, Notify, Row, Sheet, Signatures, parse_address};
 
@@ -151,9 +153,7 @@ fn read_table(
     let names: Vec<_> = columns.iter().map(|(name, _)| *name).collect();
     sheet.refuse_twins(&names).with_context(|| path.display().to_string())?;
     let places: Vec<_> = names.iter().map(|name| sheet.column(name)).collect();
-    if let Some(warning) = misnamed_columns(&sheet, columns) {
-        notify(Notice::Warning(format!("{}: {warning}", path.display())));
-    }
+    refuse_misnamed(&sheet, &names).with_context(|| path.display().to_string())?;
     let read = |row: Row| {
         let cell = |(&(name, holds), &at): (&(&str, Holds), _)| {
             spelled(row.get(at), holds).with_context(|| name.to_owned())
@@ -168,32 +168,51 @@ fn read_table(
     Ok(Table { name, columns: names.into_iter().map(String::from).collect(), rows })
 }
 
+/// The columns that pick an ABI, and words that another name for each would have.
+const OTHER_NAMES: [(&str, &[&str]); 6] = [
+    ("implementation_address", &["impl", "logic"]),
+    ("abi_source_address", &["abi", "impl", "sourceaddr"]),
+    ("child_abi_source_address", &["abi", "impl", "sourceaddr"]),
+    ("chain_id", &["chain", "network"]),
+    ("from_block", &["block", "from", "start", "first"]),
+    ("to_block", &["block", "to", "end", "last", "until"]),
+];
+
 /// A user's own column is fine, unless it may be meant for one that picks an ABI.
-fn misnamed_columns(sheet: &Sheet, columns: &[(&str, Holds)]) -> Option<String> {
-    let others = sheet.other_columns(&Vec::from_iter(columns.iter().map(|(name, _)| *name)));
-    let picking = columns.iter().filter(|(_, holds)| matches!(holds, Source | Number));
-    let lacking: Vec<_> =
-        picking.map(|(name, _)| *name).filter(|n| sheet.column(n).is_none()).collect();
-    (!others.is_empty() && !lacking.is_empty()).then(|| {
-        format!("{:.200} is not read, and the file lacks {}", others.join(", "), lacking.join(", "))
-    })
+fn refuse_misnamed(sheet: &Sheet, names: &[&str]) -> Result<()> {
+    let is_lacking = |name: &str| names.contains(&name) && sheet.column(name).is_none();
+    for (name, words) in OTHER_NAMES.into_iter().filter(|(name, _)| is_lacking(name)) {
+        for other in sheet.other_columns(names) {
+            let letters = normalized(other);
+            // These two are inside many other words.
+            let has = |word: &&str| match *word {
+                "to" | "end" => letters == *word,
+                _ => letters.contains(word),
+            };
+            ensure!(
+                !words.iter().any(has),
+                "it has the column {other:.60} but no {name}; rename that column, or add {name} too"
+            );
+        }
+    }
+    Ok(())
 }
 
 fn spelled(cell: &str, holds: Holds) -> Result<String> {
     let refused = |expected| anyhow!("{:?} is not {expected}", format!("{cell:.60}"));
     Ok(match (holds, cell) {
         (Name, "") => return Err(anyhow!("it is empty")),
-        (Name | Text, _) | (Source, "") => cell.into(),
+        (Name | Text, _) => cell.into(),
+        (Source, _) if is_blank(cell) => String::new(),
         (Source, _) if standards::named(cell).is_some() => {
             cell.to_lowercase().replace(['-', '_', ' '], "")
         }
         (Source, _) => spelled(cell, Address).map_err(|_| refused("an address or a standard"))?,
         (Address, _) => format!("{:#x}", parse_address(cell)?),
-        (Number | Flag, "") => "0".into(),
-        (Number, _) => cell.parse::<u64>().map_err(|_| refused("a whole number"))?.to_string(),
-        (Flag, _) => match &*cell.to_lowercase() {
-            "1" | "true" => "1".into(),
-            "0" | "false" => "0".into(),
+        (Number, _) => whole_number(cell)?.to_string(),
+        (Flag, _) => match (&*cell.to_lowercase(), whole_number(cell)) {
+            ("true", _) | (_, Ok(1)) => "1".into(),
+            ("false", _) | (_, Ok(0)) => "0".into(),
             _ => return Err(refused("0 or 1")),
         },
     })

@@ -94,7 +94,9 @@ impl Sheet {
 
     pub fn refuse_twins(&self, names: &[&str]) -> Result<()> {
         for name in names {
-            if self.headers.iter().filter(|header| normalized(header) == *name).count() > 1 {
+            if self.headers.iter().filter(|header| normalized(header) == normalized(name)).count()
+                > 1
+            {
                 bail!("two columns are named {name}");
             }
         }
@@ -106,12 +108,12 @@ impl Sheet {
     }
 
     pub fn column(&self, name: &str) -> Option<usize> {
-        self.headers.iter().position(|header| normalized(header) == name)
+        self.headers.iter().position(|header| normalized(header) == normalized(name))
     }
 
     /// The headers that are none of these.
     pub fn other_columns(&self, known: &[&str]) -> Vec<&str> {
-        let is_other = |header: &&String| !known.contains(&normalized(header).as_str());
+        let is_other = |header: &&String| known_as(header, known).is_none();
         self.headers.iter().filter(is_other).map(|h| h.trim()).filter(|h| !h.is_empty()).collect()
     }
 
@@ -141,10 +143,8 @@ impl Sheet {
 
     /// Writes commas, and a header that ClickHouse and dbt can load, so no title rows.
     pub(super) fn save(&self, path: &Path, known: &[&str], notify: Notify) -> Result<()> {
-        let header = self.headers.iter().map(|header| match normalized(header) {
-            name if known.contains(&name.as_str()) => name,
-            _ => header.clone(),
-        });
+        let header =
+            self.headers.iter().map(|header| known_as(header, known).unwrap_or(header).into());
         let padded = |row: &Row| {
             let mut cells = row.cells.clone();
             cells.resize(self.headers.len(), String::new());
@@ -200,6 +200,11 @@ fn rows(text: &str, separator: u8) -> impl Iterator<Item = Result<Row>> {
         .filter(|row| !row.as_ref().is_ok_and(|row| row.cells.iter().all(|c| c.trim().is_empty())))
 }
 
-fn normalized(header: &str) -> String {
-    header.trim().trim_matches(['"', '\u{feff}']).to_lowercase().replace([' ', '-'], "_")
+fn known_as<'a>(header: &str, known: &[&'a str]) -> Option<&'a str> {
+    known.iter().copied().find(|name| normalized(name) == normalized(header))
+}
+
+/// `From Block`, `from_block` and `fromBlock` are one name.
+pub(super) fn normalized(header: &str) -> String {
+    header.trim().trim_matches(['"', '\u{feff}']).to_lowercase().replace([' ', '-', '_'], "")
 }

@@ -91,9 +91,10 @@ impl Contracts {
         }
     }
 
-    /// What holds for one row. A contract that is not listed has its own ABI.
+    /// What holds for one row. A contract that is not listed has its own ABI, and where the
+    /// chain or the block is not known, every version holds.
     #[cfg(feature = "cli")]
-    pub fn at(&mut self, address: Address, chain: Option<u64>, block: u64) -> Combination {
+    pub fn at(&mut self, address: Address, chain: Option<u64>, block: Option<u64>) -> Combination {
         self.sort();
         let listings = &self.listings[self.listings.partition_point(|(at, _)| *at < address)..];
         let listings = &listings[..listings.partition_point(|(at, _)| *at == address)];
@@ -127,11 +128,12 @@ impl Contracts {
 }
 
 /// The sources of the versions that hold at a block, the latest first.
-fn holding(versions: &BTreeSet<Version>, chain: i64, block: u64) -> Vec<Source> {
+fn holding(versions: &BTreeSet<Version>, chain: i64, block: Option<u64>) -> Vec<Source> {
     let holds = |version: &&Version| {
         (chain == UNKNOWN_CHAIN || [0, chain].contains(&(version.chain as i64)))
-            && version.from_block <= block
-            && (version.to_block == 0 || block <= version.to_block)
+            && block.is_none_or(|block| {
+                version.from_block <= block && (version.to_block == 0 || block <= version.to_block)
+            })
     };
     versions.iter().rev().filter(holds).map(|version| version.source.clone()).collect()
 }
@@ -144,7 +146,11 @@ fn periods(versions: &BTreeSet<Version>, usual: &Combination) -> Vec<Period> {
         versions.iter().flat_map(|version| [version.from_block, version.to_block.wrapping_add(1)]);
     let cuts: BTreeSet<_> = cuts.chain([0]).collect();
     let period = |chain: i64, start: u64| {
-        (chain, start, Combination { versions: holding(versions, chain, start), ..usual.clone() })
+        (
+            chain,
+            start,
+            Combination { versions: holding(versions, chain, Some(start)), ..usual.clone() },
+        )
     };
     let mut periods: Vec<_> = chains
         .iter()

@@ -61,6 +61,11 @@ FORMS = {
     "metadata-string.json": json.dumps({"metadata": json.dumps({"output": {"abi": PAID}})}),
     "artifacts.json": json.dumps([{"name": "Vault", "abi": PAID}]),
     "by-name.json": json.dumps({"Vault": PAID, "owners": ["me"]}),
+    "keyed.json": json.dumps({"Paid": PAID[0]}),
+    "keyed-unnamed.json": json.dumps({"Paid": {"type": "event", "inputs": PAID[0]["inputs"]}}),
+    "keyed-signatures.json": json.dumps({"abi": {"Paid": "event Paid(uint256 n)"}}),
+    "one-and-all.ts": f"const abi = {TEXT}; const event = {json.dumps(SENT[0])}",
+    "prose.json": json.dumps({"Vault": PAID, "docs": {"notice": "function that pays (once)"}}),
     "tron-node.json": json.dumps({"name": "Vault", "abi": {"entrys": PAID}}),
     "oklink.json": json.dumps({"code": "0", "data": [{"contractAbi": TEXT}]}),
     "lines.jsonl": f"{TEXT[1:-1]}\n{TEXT[1:-1]}\n",
@@ -102,6 +107,9 @@ REFUSED = {
     "page.html": ("<html>\nload()\n</html>", "web page"),
     "Vault.bin": ("0x6080604052", "bytecode"),
     "Vault.vy": ("@external\ndef f():\n    g()\n", "vyper -f abi"),
+    "abi.py": (f"import json\nABI = json.loads('{TEXT}')\nmain()", "Python source is not read"),
+    "abi.txt": (f"VAULT_ABI = {PAID}", "json.dumps"),
+    "stored.txt": ("function add(uint256[] storage list) external", "storage reference"),
     "two.sol": ("contract A { event E(); } contract B { event F(); }", "`A`, `B`; pick one"),
     "loop.sol": ("contract A is A { struct S { S[] s; } event E(S s); }", "contains itself"),
     "deep.js": (f"const abi = {'[' * 5000}{']' * 5000}", "too deeply"),
@@ -114,6 +122,42 @@ def test_what_is_no_abi_is_refused(add, name):
     result = add({name: text})
     assert result.returncode == 1
     assert cause in result.stderr
+
+
+ABI_ENTRY = {"type": "function", "name": "abi", "inputs": []}
+KEYED = {"abi": ABI_ENTRY, "Paid(uint256)": PAID[0], "Sent": SENT}
+
+
+@pytest.mark.parametrize(
+    "abi",
+    [
+        KEYED,
+        {"contractName": "Vault", "abi": KEYED},
+        {"Vault": dict(enumerate([ABI_ENTRY, *PAID, *SENT]))},
+        {"version": 2, "first": ABI_ENTRY, "Paid": PAID, "Sent": SENT[0]},
+        {"functions": [ABI_ENTRY], "events": {"Paid": PAID[0], "Sent": SENT[0]}, "errors": {}},
+        {"fragments": [ABI_ENTRY, *PAID, *SENT], "events": {"Sent()": SENT[0]}, "_is": True},
+    ],
+)
+def test_entries_under_keys_are_one_abi(add, abi):
+    result = add({"abi.json": json.dumps(abi)})
+    assert (list(result.entries), result.stderr) == (["abi()", "Paid(uint256)", "Sent()"], "")
+
+
+def test_a_librarys_function_with_a_selector_of_its_own_is_left_out(add):
+    text = """type Price is uint96; interface IToken {}
+        library L {
+            struct S { uint a; } enum E { A }
+            function plain(uint[] memory a, Price p) external returns (S memory) {}
+            function ofStruct(S[2][] calldata s) external {}
+            function ofEnum(E e) public {}
+            function ofContract(IToken t) public {}
+            function ofStorage(uint[] storage list) public {}
+            event Made(S s, E e);
+        }"""
+    result = add({"L.sol": text})
+    assert list(result.entries) == ["plain(uint256[],uint96)", "Made((uint256),uint8)"]
+    assert result.stderr.count("so it is left out") == 4
 
 
 def test_a_contract_is_picked_by_its_name_or_its_path(add):

@@ -56,7 +56,7 @@ def test_the_upload_steps_name_what_is_there(definition, tmp_path):
     steps = [["create"], ["upgrade"], ["status"], ["attach", "service"]]
     upload = cloud.bundles() / "upload.sh"
     commands = [subprocess.check_output([upload, *step], env=path, text=True) for step in steps]
-    assert commands[-1] == f"cloud udf attach {definition['functionName']} service\n"
+    assert commands[-1] == f"cloud udf attach {definition['functionName']} service --wake\n"
     files = re.findall(r"\w+\.(?:zip|json)\b", terraform + "".join(commands))
     assert len(files) == 6 and all((cloud.bundles() / file).exists() for file in files)
 

@@ -80,6 +80,16 @@ FORMS = {
     "subscription": [{"params": {"subscription": "0x1", "result": log}} for log in LOGS],
     "columns": COLUMNS,
     "joined topics": [log | {"topics": ",".join(log["topics"])} for log in LOGS],
+    "page": [{"items": LOGS, "next_page_params": {"index": 2}}, {"items": []}],
+    "paginated": [{"from": 1, "to": 2, "data": LOGS, "error": False}],
+    "query result": [{"meta": [{"name": "data"}], "data": COLUMNS, "rows": 2}],
+    "deep": [{"event": {"data": {"block": {"number": 1, "found": LOGS}}}, "topics_seen": ["a"]}],
+    "by address": [{TOKEN: LOGS[:1], OTHER: LOGS[1:]}],
+    "explorer's calls": [
+        {"items": [{"to": {"hash": TOKEN}, "raw_input": c["input"]} for c in CALLS]}
+    ],
+    "logs with their calls": [{"transaction": CALLS[0], "args": [CALLS[1]]} | log for log in LOGS],
+    "logs in a call": [CALLS[1] | {"receipt": {"logs": LOGS[:1]}}],
     "block": [reply({"hash": "0x1", "transactions": CALLS})],
 }
 
@@ -94,6 +104,21 @@ def test_forms(decode, form):
 def test_a_list_with_one_unindented_log_on_each_line(decode):
     text = '{"result": [\n' + ",\n".join(map(json.dumps, LOGS)) + "\n]}"
     assert [(row["line"], row["params"]["value"]) for row in decode(text)] == [(2, "1"), (3, "2")]
+
+
+def test_a_wrapped_row_keeps_its_place(decode):
+    explorers = transfer(address={"hash": TOKEN, "name": "T"}, block_number="19,000,000", index=3)
+    raw = {key: transfer()[key] for key in ["topics", "data"]}
+    event = {"returnValues": {"to": BOB, "data": "0x"}, "raw": raw, "address": TOKEN}
+    rows = decode(lines({"items": [explorers]}, [event | {"blockNumber": 19e6, "logIndex": 3}]))
+    places = [(row["address"], row["block_number"], row["log_index"]) for row in rows]
+    assert places == [(TOKEN, 19_000_000, 3)] * 2
+
+
+def test_no_row_of_a_long_page_is_passed_over(decode):
+    logs = [transfer(n) for n in range(2500)]
+    rows = decode(lines({"page": [{"topic": 1}, *logs, None]}), status=1)
+    assert values(rows) == ["bad_input", *map(str, range(2500)), "bad_input"]
 
 
 def test_calldata(decode):
@@ -209,6 +234,43 @@ def test_the_folders_abis_come_before_the_catalogue(cli, decode, tmp_path):
     assert seen(nft) == ("known", "tokenId")
 
 
+def test_a_row_that_does_not_say_its_version_is_tried_with_all(cli, decode, tmp_path):
+    moved = "event Transfer(address from, address indexed to, uint256 indexed value)"
+    for address, abi in [(OTHER, named_transfer("value")), (SOURCE, moved)]:
+        (tmp_path / "it.abi").write_text(abi)
+        assert cli("abi", "add", address, "it.abi").returncode == 0
+    (tmp_path / "abi_versions.csv").write_text(
+        "Address;abiSourceAddress;chainId;fromBlock;toBlock\n"
+        f"{TOKEN};{SOURCE};1,0;NA;1.200\n{TOKEN};{OTHER};1;1201.0;\n{TOKEN};{SOURCE};5;;\n"
+    )
+    places = [(1, 1201), (1, None), (None, 1201)]
+    rows = decode(lines(*(transfer(chainId=chain, blockNumber=block) for chain, block in places)))
+    assert values(rows) == ["5"] * 3
+    assert [row["warnings"] for row in rows] == [[], ["ambiguous_abi"], ["ambiguous_abi"]]
+
+
+def test_a_contract_with_its_own_and_a_borrowed_abi_reads_as_in_the_views(
+    ch, cli, decode, tmp_path
+):
+    (tmp_path / "it.abi").write_text(f"{named_transfer('own')}\nevent Mine()")
+    assert cli("abi", "add", TOKEN, "it.abi").returncode == 0
+    (tmp_path / "contracts_registry.csv").write_text(f"address,abi_source_address\n{TOKEN},weth\n")
+    logs = [transfer(), transfer(topics=["0x" + keccak(b"Mine()").hex()], data="0x")]
+    logs = [log | {"block_number": 1, "log_index": at} for at, log in enumerate(logs)]
+    ch.run("""CREATE TABLE raw (block_number UInt64, log_index UInt32, transaction_hash String,
+        address String, topics Array(String), data String) ORDER BY block_number""")
+    ch.run(f"INSERT INTO raw FORMAT JSONEachRow {lines(*logs)}")
+    done = cli("sync", "--url", ch.url, "--logs", "raw")
+    assert done.returncode == 0, done.stderr
+    expected = [["Transfer", {"src": ALICE, "dst": BOB, "wad": "5"}], ["Mine", {}]]
+    assert (
+        ch.rows("SELECT event_name, decoded_params FROM decoded_logs ORDER BY log_index")
+        == expected
+    )
+    rows = decode(lines(*logs))
+    assert [[row["name"], row["params"]] for row in rows if row["abi"] == "contract"] == expected
+
+
 @pytest.mark.parametrize(
     ("args", "cause"),
     [
@@ -216,10 +278,13 @@ def test_the_folders_abis_come_before_the_catalogue(cli, decode, tmp_path):
         (["wide.json"], "save it as UTF-8"),
         (["--dir", "missing"], "missing is not a folder"),
         (["--abi", "wide.json"], "wide.json"),
+        (["--dir", "misnamed"], "has the column start_block but no from_block"),
     ],
 )
 def test_refusals(cli, tmp_path, args, cause):
     (tmp_path / "wide.json").write_text(lines(transfer()), encoding="utf-16")
+    (tmp_path / "misnamed").mkdir()
+    (tmp_path / "misnamed/abi_versions.csv").write_text(f"address,start_block\n{TOKEN},5")
     done = cli("decode", *args, input="")
     assert (done.returncode, done.stdout) == (1, "")
     assert cause in done.stderr

@@ -166,7 +166,6 @@ FACTORIES = f"factory_address,creation_event_name,child_address_param\n{TOKEN},"
 @pytest.mark.parametrize(
     ("name", "text", "warning"),
     [
-        ("abi_versions", f"address,start_block\n{TOKEN},5", "start_block is not read"),
         ("contracts_registry", f"address,abi_source_address,note\n{TOKEN},,mine", ""),
         ("contracts_factory_registry", f"{FACTORIES}transfer,to", 'the event "transfer"'),
         ("contracts_factory_registry", f"{FACTORIES}Transfer,amount", "is no address"),

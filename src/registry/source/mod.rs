@@ -19,6 +19,11 @@ type Warn<'a> = &'a mut dyn FnMut(String);
 
 const SCRIPT_ENDINGS: [&str; 8] = ["js", "jsx", "mjs", "cjs", "ts", "tsx", "mts", "cts"];
 
+const PYTHON_ENDINGS: [&str; 3] = ["py", "pyi", "pyw"];
+
+const NO_PYTHON: &str = "Python source is not read; copy the ABI's list into a file of its own, or save it \
+    with `python -c 'import json, MODULE; print(json.dumps(MODULE.ABI))' > abi.json`";
+
 /// What a line of each language starts with, for a file whose ending does not tell.
 const SCRIPT_STARTS: [&str; 5] = ["export ", "const ", "let ", "var ", "module.exports"];
 const SOLIDITY_STARTS: [&str; 6] =
@@ -53,9 +58,11 @@ pub fn find_abis<'a>(
     );
     let signatures = Abi::parse(text.as_bytes());
     if !signatures.problems.is_empty() {
+        ensure!(!PYTHON_ENDINGS.contains(&&*ending), NO_PYTHON);
         if ending != "sol" && has_line(&SCRIPT_STARTS) {
             return script::find_abis(text, warn);
         }
+        ensure!(ending == "sol" || !text.lines().any(is_python), NO_PYTHON);
         let has_anywhere = || SOLIDITY_STARTS.iter().any(|start| text.contains(start));
         if has_line(&SOLIDITY_STARTS) || (ending == "sol" && has_anywhere()) {
             return solidity::find_abis(path, text, contract, warn);
@@ -63,6 +70,16 @@ pub fn find_abis<'a>(
         refuse_other_text(text, &signatures)?;
     }
     Ok(wrapper::find_abis(text)?)
+}
+
+/// `import json`, `from web3 import Web3` or `ABI = [`, none of which Solidity has.
+fn is_python(line: &str) -> bool {
+    let is_name = |text: &str| text.chars().all(|c| c.is_alphanumeric() || "_.".contains(c));
+    match Vec::from_iter(line.trim_end().split(' '))[..] {
+        ["import", module] | ["from", module, "import", ..] => is_name(module),
+        [name, "=", ..] => is_name(name) && name.to_lowercase().contains("abi"),
+        _ => false,
+    }
 }
 
 /// Text that was copied from a Markdown page with its backticks.

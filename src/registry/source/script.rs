@@ -57,8 +57,9 @@ fn abis_in_constant(name: &str, value: &Value) -> Vec<Found<'static>> {
     // The name vouches for signatures without a keyword, which look like any other strings.
     let is_vouched_for = name.to_lowercase().ends_with("abi") && value[0].is_string();
     let value = if is_vouched_for { &json!({ "abi": value }) } else { value };
-    // One level down, a constant called `name` or `type` cannot pass for part of an entry.
-    find_in(&json!({ "script": { contract: value } })).unwrap_or_default()
+    // Beside another key, neither a constant nor its name can pass for an entry of an ABI.
+    let beside = |key: &str, value: &Value| json!({ key: value, " ": null });
+    find_in(&json!({ "script": beside("constant", &beside(contract, value)) })).unwrap_or_default()
 }
 
 /// The values of a text that is only literals, with commas between them.

@@ -42,12 +42,36 @@ impl<'n, 'a> Writer<'n, 'a> {
     }
 
     fn function(&mut self, function: Piece<'a>) -> Result<String> {
+        if function.contract.is_some_and(|around| around.kind() == "library_declaration") {
+            self.refuse_own_selector(function)?;
+        }
         let is_mutability =
             |part: &Piece| part.kind() == "state_mutability" || part.text() == "constant";
         let mutability = function.parts().find(is_mutability).map_or("", Piece::text);
         let returns = function.field("return_type").into_iter().flat_map(Piece::parts);
         let (inputs, outputs) = (self.params(function.parts(), 0)?, self.params(returns, 0)?);
         Ok(format!("function {}{inputs} {mutability} returns {outputs}", function.name()))
+    }
+
+    /// A library's selector spells these types by their names, which no ABI entry can.
+    fn refuse_own_selector(&self, function: Piece<'a>) -> Result<()> {
+        for param in function.parts().filter(|part| part.field("type").is_some()) {
+            let mut ty = type_of(param)?;
+            while let Some(element) = element_of(ty) {
+                ty = element;
+            }
+            let is_named = ty.part("user_defined_type").is_some_and(|path| {
+                let declared = self.names.resolve(path).first();
+                let is_value_type = |one: &Piece| one.kind() == "user_defined_type_definition";
+                Type::named(path.text()).is_none() && !declared.is_some_and(is_value_type)
+            });
+            ensure!(
+                !is_named && param.part("storage").is_none(),
+                "a library's function that takes a struct, an enum, a contract or a storage \
+                reference has a selector that no ABI can state, so it is left out"
+            );
+        }
+        Ok(())
     }
 
     /// The function that the compiler makes for a public variable: an argument for each key or
