@@ -1,5 +1,4 @@
 PYTHON ?= python3
-WIRES ?= arrow native
 DIR ?= .sandbox
 PORT ?= 8123
 ARCHES ?= amd64 arm64
@@ -8,6 +7,7 @@ PROFILE ?= checked
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 
 export DO_NOT_TRACK = 1
+export EVM_DECODE_PROFILE = $(PROFILE)
 
 # A pytest suite keeps one core busy, so two run at once. Cargo keeps its own count of jobs.
 MAKEFLAGS += --jobs=2
@@ -15,7 +15,7 @@ unexport MAKEFLAGS MFLAGS
 
 .PHONY: demo query server test test-rust test-package test-cloud lint bench fuzz build build-for-tests
 .PHONY: static cloud release
-.PRECIOUS: .venv/has-% .venv-%/has-test
+.PRECIOUS: .venv/has-% .chdb/%/installed
 .SECONDEXPANSION:
 
 demo: build .venv/has-clickhouse
@@ -29,14 +29,10 @@ query: build .venv/has-clickhouse
 server: build .venv/has-clickhouse
 	@.venv/bin/python -m tests.support.server --dir "$(DIR)" --port $(PORT) $(ARGS)
 
-# Only the functions can tell the wires apart, so the slow suites take one wire on each ClickHouse.
-suites = suite-$1-$2-dbt suite-$1-$2-views $(WIRES:%=suite-$1-%-functions)
-
-test: lint test-rust suite-newest-arrow-commands $(call suites,newest,native)
-test-clickhouse-25.8: $(call suites,25.8,arrow)
-test-clickhouse-24.8: $(call suites,24.8,native)
-
-pytest = EVM_DECODE_PROFILE=$(PROFILE) $1/bin/python -m pytest -q
+test: lint test-rust $(addprefix suite-newest-,native-dbt native-views arrow-commands \
+	native-functions ownarrow-functions arrow-pipe)
+test-clickhouse-%: suite-%-native-dbt suite-%-arrow-views suite-%-arrow-functions suite-%-native-functions
+	@true
 
 test-rust: build-for-tests
 	cargo test --locked --profile $(PROFILE)
@@ -55,7 +51,9 @@ test-cloud: build-for-tests .venv/has-test
 	CARGO_PROFILE_DEV_DEBUG=0 cargo build --locked --bin evm-decode-cloud $(cloud_features)
 	$(PYTHON) deploy/cloud.py $(TARGET)/cloud --cli $(TARGET)/$(PROFILE)/evm-decode \
 		$(foreach arch,amd64 arm64,--$(arch) $(TARGET)/debug/evm-decode-cloud)
-	EVM_DECODE_CLOUD=$(abspath $(TARGET)/cloud) $(call pytest,.venv) --wire cloud $(CLOUD_TESTS)
+	EVM_DECODE_CLOUD=$(abspath $(TARGET)/cloud) $(pytest) --wire cloud $(CLOUD_TESTS)
+
+pytest = .venv/bin/python -m pytest -q
 
 dbt_tests = tests/dbt_package
 views_tests = tests/views
@@ -65,15 +63,18 @@ sample_tests = tests/views/test_dedup.py tests/views/test_plans.py tests/views/t
 	tests/dbt_package/test_sources.py::test_table_cases \
 	tests/dbt_package/test_decoding.py::test_the_same_columns_and_rows_as_the_plain_views
 functions_tests = tests/functions
+# What can tell one wire from another.
+pipe_tests = $(addprefix tests/functions/test_,arguments.py clients.py field_cases.py pool.py)
 commands_tests = tests $(addprefix --ignore=,$(dbt_tests) $(views_tests) $(functions_tests))
 
 # suite-CLICKHOUSE-WIRE-TESTS, such as suite-24.8-arrow-views.
 part = $(word $1,$(subst -, ,$*))
-venv = $(subst -newest,,.venv-$(call part,1))
-suite-%: build-for-tests $$(venv)/has-test
-	$(call pytest,$(venv)) --wire $(call part,2) $($(call part,3)_tests)
+chdb = $(addprefix .chdb/,$(filter-out newest,$(call part,1)))
+wire = $(subst ownarrow,arrow --own-arrow-writer,$(call part,2))
+suite-%: build-for-tests .venv/has-test $$(addsuffix /installed,$$(chdb))
+	EVM_DECODE_CHDB=$(abspath $(chdb)) $(pytest) --wire $(wire) $($(call part,3)_tests)
 
-suite-newest-arrow-commands: .anvil/installed
+suite-newest-arrow-commands suite-newest-native-dbt: .anvil/installed
 
 lint: .venv/has-test
 	cargo fmt --check
@@ -83,9 +84,9 @@ lint: .venv/has-test
 	.venv/bin/ruff format --check
 	.venv/bin/mypy
 
-bench: build .venv/has-test
-	@cargo build --locked --release --example floor
-	@env -u RUST_BACKTRACE .venv/bin/python -m benches.harness $(ARGS)
+bench: .venv/has-test
+	@cargo build --locked --release --bins --example floor
+	@env -u RUST_BACKTRACE EVM_DECODE_PROFILE=release .venv/bin/python -m benches.harness $(ARGS)
 
 # Needs cargo-fuzz. It runs without a sanitizer, which stable Rust lacks.
 fuzz:
@@ -93,10 +94,11 @@ fuzz:
 		cargo fuzz run --sanitizer none $$target -- -max_total_time=600 -timeout=10 || exit; done
 
 build:
-	@cargo build --locked --release --bins --example sample
+	@cargo build --locked --profile $(PROFILE)
 
+# The program and the Rust tests at once, so that each dependency is compiled with one set of features.
 build-for-tests:
-	cargo build --locked --profile $(PROFILE) --bins --example sample
+	cargo test --locked --profile $(PROFILE) --no-run
 
 static:
 	for arch in $(ARCHES); do deploy/build-static $$arch evm-decode dist/evm-decode-$$arch || exit; done
@@ -122,9 +124,9 @@ release: static cloud
 	.venv/bin/pip install -q -r $<
 	@touch $@
 
-.venv-%/has-test: requirements/clickhouse-%.txt requirements/test.txt
-	test -d $(@D) || $(PYTHON) -m venv $(@D)
-	$(@D)/bin/pip install -q $(^:%=-r %)
+# An older ClickHouse. It takes its dependencies from .venv.
+.chdb/%/installed: requirements/clickhouse-%.txt | .venv/has-clickhouse
+	.venv/bin/pip install -q --no-deps --upgrade --target $(@D) -r $<
 	@touch $@
 
 # A real Ethereum node, for the tests of `scan`.

@@ -6,7 +6,8 @@ import tempfile
 from pathlib import Path
 
 from tests.support.clickhouse import ClickHouse, statements
-from tests.support.tables import MARKET, POOL, TOKEN, create_sample_views, load_sample
+from tests.support.sample import MARKET, POOL, TOKEN
+from tests.support.tables import create_sample_views, load_sample
 
 TOPICS = "[topic0, topic1, topic2, topic3]"
 

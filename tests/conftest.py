@@ -15,12 +15,19 @@ databases = itertools.count()
 
 def pytest_addoption(parser):
     parser.addoption("--wire", default="arrow", choices=["arrow", "native", "cloud"])
+    parser.addoption(
+        "--own-arrow-writer",
+        action="store_true",
+        help="write Arrow with ClickHouse's own code, as servers do from 26.9 on",
+    )
 
 
 @pytest.fixture(scope="session")
 def engine(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("clickhouse")
-    with ClickHouse(folder, request.config.option.wire) as clickhouse:
+    option = request.config.option
+    settings = {"output_format_arrow_use_native_writer": 1} if option.own_arrow_writer else {}
+    with ClickHouse(folder, option.wire, settings=settings) as clickhouse:
         yield clickhouse
 
 

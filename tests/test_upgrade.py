@@ -8,7 +8,8 @@ import pytest
 
 from tests.support.clickhouse import ROOT, TARGET, evm_decode, install
 from tests.support.dbt import Project
-from tests.support.tables import FACTORY, POOL_TEMPLATE, insert_file, load_sample
+from tests.support.sample import FACTORY, POOL_TEMPLATE
+from tests.support.tables import insert_file, load_sample
 
 RELEASE = "3624651"
 VIEWS = ["sql", "views", "--logs", "logs", "--transactions", "transactions"]

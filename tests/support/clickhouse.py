@@ -19,8 +19,10 @@ from tests.support import cloud
 
 ROOT = Path(__file__).resolve().parents[2]
 TARGET = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target"))
-BUILD = TARGET / os.environ.get("EVM_DECODE_PROFILE", "release")
+BUILD = TARGET / os.environ.get("EVM_DECODE_PROFILE", "checked")
 BINARY = Path(os.environ.get("EVM_DECODE_BINARY", BUILD / "evm-decode"))
+# A folder with another release of chdb, for the server to use in place of the installed one.
+CHDB = os.environ.get("EVM_DECODE_CHDB")
 
 # Quoted text and comments are matched whole, so that a semicolon inside them ends nothing.
 _STATEMENT = re.compile(r"(?:'(?:\\.|[^'\\])*'|`(?:\\.|[^`\\])*`|--[^\n]*|[^;])+", re.DOTALL)
@@ -143,7 +145,7 @@ class ClickHouse:
         with log.open("w") as errors:
             self.process = subprocess.Popen(
                 command,
-                env=os.environ | {"PYTHONPATH": str(ROOT)},
+                env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, [CHDB, str(ROOT)]))},
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=errors,

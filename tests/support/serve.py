@@ -30,15 +30,16 @@ def announce(listening: Path, working_folder: Path) -> None:
     print("listening", flush=True)
 
 
-def end_with_parent() -> None:
-    sys.stdin.read()
+def end_with_parent(pipe: int) -> None:
+    os.read(pipe, 1)
     os.kill(os.getpid(), signal.SIGKILL)
 
 
 def main(folder: Path, port: int) -> None:
     listening = folder / "listening"
     listening.unlink(missing_ok=True)
-    threading.Thread(target=end_with_parent, daemon=True).start()
+    threading.Thread(target=end_with_parent, args=[os.dup(0)], daemon=True).start()
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # An INSERT would wait for rows from there.
     threading.Thread(target=announce, args=[listening, Path.cwd()], daemon=True).start()
     os.chdir(folder)  # clickhouse-local reads ./config.xml
     data, udfs = str(folder / "data"), str(folder / "udfs")

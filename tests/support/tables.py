@@ -1,12 +1,10 @@
 """Raw tables in cryo-indexer's shape, and the made-up sample that fills them."""
 
-import subprocess
 from pathlib import Path
 
-from tests.support.clickhouse import BUILD, ClickHouse, evm_decode
-
-TOKEN, FACTORY, POOL, MARKET, MARKET_IMPLEMENTATION = (f"0x{digit * 40}" for digit in "12345")
-POOL_TEMPLATE = "0x" + "6" * 40
+from tests.support import sample
+from tests.support.clickhouse import ClickHouse, evm_decode
+from tests.support.sample import FACTORY, MARKET, MARKET_IMPLEMENTATION, POOL, POOL_TEMPLATE, TOKEN
 
 _TEXT = "Nullable(String)"
 COLUMNS = {
@@ -54,7 +52,7 @@ def load_seeds(clickhouse: ClickHouse, folder: Path) -> None:
 
 def write_sample(folder: Path) -> None:
     """Logs, transactions, ABI files, `contracts_abi.csv` and the seeds."""
-    subprocess.run([BUILD / "examples" / "sample", folder], check=True)
+    sample.write(folder)
     csv = folder / "contracts_abi.csv"
     for address, name, *options in [
         (TOKEN, "token"),
