@@ -1,108 +1,77 @@
-"""A database that release 0.1 made gives the same rows after each step of an upgrade."""
+"""What earlier releases stored opens whole.
 
-import os
-import subprocess
-from pathlib import Path
+Each folder of `tests/releases` has what that release wrote: its CSV files, and in `database.sql`
+its registry tables and a user's own view, as ClickHouse stored them. `own_view.tsv` is what that
+view gave then.
+"""
+
+import shutil
 
 import pytest
 
-from tests.support.clickhouse import ROOT, TARGET, evm_decode, install
-from tests.support.dbt import Project
-from tests.support.sample import FACTORY, POOL_TEMPLATE
-from tests.support.tables import insert_file, load_sample
+from chain import create
+from tests.support.clickhouse import ROOT, evm_decode
+from tests.support.tables import load_sample
 
-RELEASE = "3624651"
-VIEWS = ["sql", "views", "--logs", "logs", "--transactions", "transactions"]
-QUERIES = [
-    "SELECT * FROM decoded_logs",
-    "SELECT * FROM decoded_logs_by_block(from_block = 2, to_block = 5)",
-    "SELECT * FROM decoded_calls_by_time(from_time = '2025-01-02', to_time = '2025-01-09')",
-    "SELECT * FROM decode_coverage",
-    "SELECT * FROM factory_children",
-    "SELECT * FROM market__order_filled",
-    "SELECT * FROM pool__swap",
-    "SELECT * FROM own_view",
-]
-
-
-@pytest.fixture(scope="module")
-def release():
-    """That release's tree and program, from the repository's history."""
-    tree = TARGET / f"release-{RELEASE}"
-    archive = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, capture_output=True)
-    if archive.returncode:
-        pytest.skip(f"this checkout lacks the commit {RELEASE}")
-    tree.mkdir(parents=True, exist_ok=True)
-    subprocess.run(["tar", "x"], input=archive.stdout, cwd=tree, check=True)
-    if built := os.environ.get("EVM_DECODE_RELEASED_BINARY"):
-        return tree, Path(built)
-    # Built like the programs of `.ci/check-package`, whose compiled dependencies it shares.
-    build = ["cargo", "install", "--quiet", "--locked", "--debug", "--force", "--path", tree]
-    build += ["--root", tree, "--target-dir", TARGET]
-    subprocess.run(build, check=True, env=os.environ | {"CARGO_PROFILE_DEV_DEBUG": "0"})
-    return tree, tree / "bin" / "evm-decode"
+DECODED = {
+    """SELECT event_name, count(), countIf(error = '') FROM decoded_logs
+        GROUP BY event_name ORDER BY event_name""": [
+        ["", 1, 0],
+        ["OrderFilled", 400, 400],
+        ["PoolCreated", 1, 1],
+        ["Swap", 800, 800],
+        ["Transfer", 2799, 2799],
+    ],
+    "SELECT function_name, count() FROM decoded_calls GROUP BY function_name ORDER BY 1": [
+        ["fill", 400],
+        ["transfer", 2800],
+    ],
+}
+TABLES = ["--logs", "logs", "--transactions", "transactions"]
 
 
-@pytest.fixture
-def released(ch, release):
-    """Runs the old program, which is also the installed one until the test ends."""
-
-    def run(*arguments):
-        return subprocess.check_output([release[1], *arguments], text=True)
-
-    def use(config_written_at):
-        # ClickHouse looks for a change of whole seconds.
-        os.utime(ch.udfs / "evm_decode_function.xml", (config_written_at,) * 2)
-        ch.run("SYSTEM RELOAD FUNCTIONS")
-
-    run("install", "--config-dir", ch.udfs, "--scripts-dir", ch.udfs, "--wire", ch.wire)
-    use(1000)
-    ch.run(run("sql", "functions"))
-
-    def upgrade_program():
-        install(ch.udfs, ch.wire)
-        use(2000)
-
-    yield run, upgrade_program
-    upgrade_program()
-    ch.run(evm_decode("sql", "functions"))
+@pytest.fixture(params=["0.1", "0.2"])
+def release(request, ch, tmp_path):
+    (tmp_path / "sample").mkdir()
+    load_sample(ch, tmp_path / "sample")
+    return shutil.copytree(ROOT / "tests" / "releases" / request.param, tmp_path / "release")
 
 
-def test_step_by_step(ch, release, released, tmp_path):
-    old, upgrade_program = released
-    load_sample(ch, tmp_path)
-    ch.run(old("sql", "registry"))
-    old("signatures", tmp_path / "contracts_abi.csv", "--out-dir", tmp_path / "old")
-    for table in ("event_signatures", "function_signatures"):
-        insert_file(ch, table, tmp_path / "old" / f"{table}.csv", "CSVWithNames")
-    ch.run(f"""INSERT INTO contracts_factory_registry VALUES
-        ('{FACTORY}', '', 'PoolCreated', 'pool', 'Pool', '{POOL_TEMPLATE}', '', '')""")
-    typed = [
-        ["sql", "events", n, tmp_path / f"{n}.abi", "--logs", "logs"] for n in ("market", "pool")
-    ]
-    for command in [VIEWS, *typed]:
-        ch.run(old(*command))
-    ch.run("""CREATE VIEW own_view AS SELECT evm_decode_call(input, 'transfer(address,uint256)')
-        FROM transactions""")
+def assert_decodes(ch):
+    assert {query: ch.rows(query) for query in DECODED} == DECODED
 
-    def results():
-        return [sorted(ch.text(query, "TSVWithNamesAndTypes").splitlines()) for query in QUERIES]
 
-    expected = results()
-    assert min(map(len, expected)) > 2
-    for step in [
-        upgrade_program,
-        lambda: ch.run(evm_decode("sql", "functions")),
-        lambda: ch.run(evm_decode("sql", "registry")),
-        lambda: [ch.run(evm_decode(*command)) for command in [VIEWS, *typed]],
-    ]:
-        step()
-        assert results() == expected
+def sync(cli, ch, folder):
+    done = cli("sync", "--url", ch.url, "--dir", folder, *TABLES)
+    assert done.returncode == 0, done.stderr
 
-    project = Project(ch, release[0] / "examples" / "dbt")
-    project.write("packages.yml", "packages: [{local: ../../sql/dbt}]")
-    for seed in ("event_signatures", "function_signatures", "contracts_factory_registry"):
-        ch.run(f"DROP TABLE {seed}")
-    for command in ("deps", "build"):
-        project.dbt(command)
-    assert ch.rows("SELECT count(), countIf(error = '') FROM events") == [[4000, 3999]]
+
+def test_a_users_own_view_gives_the_same_rows(ch, release):
+    ch.run((release / "database.sql").read_text())
+    assert ch.text("SELECT * FROM own_view") == (release / "own_view.tsv").read_text()
+
+
+def test_new_views_read_the_old_registry(ch, release):
+    ch.run((release / "database.sql").read_text())
+    ch.run(evm_decode("sql", "registry"))
+    create(ch, "views", *TABLES, only="decoded_(logs|calls)")
+    assert_decodes(ch)
+
+
+def test_a_sync_of_the_old_folder_changes_no_row_of_the_old_registry(ch, cli, release):
+    ch.run((release / "database.sql").read_text())
+    names = ["contracts_abi", "event_signatures", "function_signatures"]
+
+    def registry():
+        tables = [*names, "contracts_factory_registry"]
+        return [sorted(ch.rows(f"SELECT * FROM {table} FINAL")) for table in tables]
+
+    before = registry()
+    sync(cli, ch, release)
+    assert registry() == before
+    assert_decodes(ch)
+
+
+def test_the_old_folder_fills_a_new_database(ch, cli, release):
+    sync(cli, ch, release)
+    assert_decodes(ch)
