@@ -24,6 +24,8 @@ mod scan;
 #[cfg(feature = "cli")]
 mod sql;
 #[cfg(feature = "cli")]
+mod store;
+#[cfg(feature = "cli")]
 mod sync;
 
 #[cfg(feature = "cli")]

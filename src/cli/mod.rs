@@ -1,11 +1,14 @@
 //! The command line: one thin module for each command.
 
 mod abi;
+mod changes;
 mod check;
 mod connection;
 mod dbt_package;
 mod decode;
+mod flags;
 mod install;
+mod keeper;
 mod manual;
 mod scan;
 mod serve;

@@ -4,13 +4,14 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use alloy_primitives::Address;
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::abi::print_notice;
 use super::connection::Connection;
+use super::flags::{Sources, Views, alone};
 use crate::registry::atomic_file::AtomicFile;
 use crate::registry::{AbiFile, parse_address};
-use crate::sql::{self, Table, Target};
+use crate::sql::{self, Kind, Script, Target};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -51,66 +52,6 @@ fn some_table() -> clap::ArgGroup {
 }
 
 #[derive(clap::Args)]
-#[command(next_help_heading = "Tables")]
-pub struct Sources {
-    /// The table of raw logs, as TABLE or DATABASE.TABLE
-    #[arg(long, value_name = "TABLE")]
-    logs: Option<Table>,
-    /// The table of raw transactions
-    #[arg(long, value_name = "TABLE")]
-    transactions: Option<Table>,
-    /// The table of raw traces
-    #[arg(long, value_name = "TABLE")]
-    traces: Option<Table>,
-    /// A table's own name for one of our columns, such as address=emitter or logs.block_timestamp=at
-    #[arg(long = "column", value_name = "OURS=YOURS", value_delimiter = ',', value_parser = parse_pair)]
-    columns: Vec<(String, String)>,
-    /// Every address is raw bytes or lower-case hex, so an index on it can be used; others are then missed
-    #[arg(long)]
-    lower_case: bool,
-    /// Keep this chain's rows; where a table has no chain_id column, this is its chain
-    #[arg(long, value_name = "ID")]
-    chain: Option<u64>,
-    /// Show only rows of the blocks in this table of chain_id, block_number and block_hash
-    #[arg(long, value_name = "TABLE", requires = "checkpoints")]
-    canonical_blocks: Option<Table>,
-    /// Show only rows up to the block in this table of chain_id and block_number
-    #[arg(long, value_name = "TABLE", requires = "canonical_blocks")]
-    checkpoints: Option<Table>,
-    /// Keep the traces that failed, or whose caller did
-    #[arg(long)]
-    include_failed: bool,
-    /// Look for factories' children only from this block on
-    #[arg(long, value_name = "NUMBER", default_value_t = 0)]
-    factories_from_block: u64,
-    /// More columns, such as chain_id, block_hash, signature, from_address or success
-    #[arg(long, value_name = "NAME", value_delimiter = ',')]
-    extra_columns: Vec<String>,
-}
-
-fn parse_pair(text: &str) -> Result<(String, String), &'static str> {
-    let (ours, yours) =
-        text.split_once('=').ok_or("expected OURS=YOURS, such as address=emitter")?;
-    Ok((ours.trim().to_lowercase(), yours.trim().into()))
-}
-
-#[derive(clap::Args)]
-#[group(skip)]
-pub struct Views {
-    #[command(flatten)]
-    sources: Sources,
-    /// Show addresses and hashes as 0x and lower-case hex, whatever the table holds
-    #[arg(long)]
-    hex_text: bool,
-    /// Also decode contracts that are not registered, by other contracts' ABIs and the built-in catalogue
-    #[arg(long)]
-    all_contracts: bool,
-    /// As the last resort, guess from the table public_signatures
-    #[arg(long, requires = "all_contracts")]
-    public_signatures: bool,
-}
-
-#[derive(clap::Args)]
 struct Typed {
     /// The start of each view's name
     #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
@@ -144,26 +85,31 @@ struct Typed {
 pub fn run(args: &Args) -> Result<()> {
     let client = match &args.command {
         Command::Functions => None,
-        Command::Registry(connection)
-        | Command::Views { connection, .. }
-        | Command::Events(Typed { connection, .. }) => connection.client()?,
+        Command::Registry(connection) => connection.client()?,
+        Command::Views { connection, .. } | Command::Events(Typed { connection, .. }) => {
+            Some(connection.client()?.context(
+                "the SQL is made for your table's columns and engine, so this needs a connection: \
+                give ClickHouse's address with --url or CLICKHOUSE_URL",
+            )?)
+        }
     };
-    let cluster = args.cluster.as_deref();
-    let target =
-        Target { cluster, is_replicated: args.replicated_database, client: client.as_ref() };
+    let mut target = Target::new(client.as_ref(), args.cluster.as_deref())?;
+    target.is_replicated |= args.replicated_database;
     let script = match &args.command {
-        Command::Functions => sql::functions(cluster),
-        Command::Registry(_) => sql::registry(target),
-        Command::Views { views, .. } => sql::views(&views.into(), target, &mut print_notice),
-        Command::Events(typed) => typed.script(target),
+        Command::Functions => sql::functions(&target),
+        Command::Registry(_) => sql::registry(&target)?,
+        Command::Views { views, .. } => {
+            sql::views(&alone(views)?.views, &target, &mut print_notice)?
+        }
+        Command::Events(typed) => typed.script(&target)?,
     };
-    Ok(io::stdout().write_all(script?.as_bytes())?)
+    Ok(io::stdout().write_all(script.to_string().as_bytes())?)
 }
 
 impl Typed {
-    fn script(&self, target: Target) -> Result<String> {
+    fn script(&self, target: &Target) -> Result<Script> {
         let views = sql::TypedViews {
-            sources: (&self.sources).into(),
+            sources: alone(&self.sources)?.views.sources,
             alias: self.alias.clone(),
             abi: AbiFile::read(&self.abi_file, self.contract.as_deref(), &mut print_notice)?.abi,
             addresses: self.address.clone(),
@@ -171,39 +117,13 @@ impl Typed {
             decimal_columns: self.decimal_columns,
             standalone: self.standalone,
         };
-        let (script, schema) = sql::typed_views(views, target, &mut print_notice)?;
+        let script = sql::typed_views(views, target, &mut print_notice)?;
         if let Some(path) = &self.schema {
-            AtomicFile::user_file(path, schema.as_bytes())?.commit()?;
+            let views = script.of_kind(Kind::Schema).map(|view| serde_json::from_str(&view.sql));
+            let schema =
+                serde_json::json!({"views": views.collect::<Result<Vec<serde_json::Value>, _>>()?});
+            AtomicFile::user_file(path, format!("{schema:#}\n").as_bytes())?.commit()?;
         }
         Ok(script)
-    }
-}
-
-impl From<&Sources> for sql::Sources {
-    fn from(given: &Sources) -> Self {
-        Self {
-            logs: given.logs.clone(),
-            transactions: given.transactions.clone(),
-            traces: given.traces.clone(),
-            columns: given.columns.iter().cloned().collect(),
-            lower_case: given.lower_case,
-            chain: given.chain,
-            canonical_blocks: given.canonical_blocks.clone(),
-            checkpoints: given.checkpoints.clone(),
-            include_failed: given.include_failed,
-            factories_from_block: given.factories_from_block,
-            extra_columns: given
-                .extra_columns
-                .iter()
-                .map(|name| name.trim().to_lowercase())
-                .collect(),
-        }
-    }
-}
-
-impl From<&Views> for sql::Views {
-    fn from(given: &Views) -> Self {
-        let Views { ref sources, hex_text, all_contracts, public_signatures } = *given;
-        Self { sources: sources.into(), hex_text, all_contracts, public_signatures }
     }
 }

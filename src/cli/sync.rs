@@ -1,22 +1,25 @@
 //! `sync`
 
-use std::io::{self, Write};
 use std::path::PathBuf;
+use std::thread::sleep;
+use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
-use indicatif::{ProgressBar, ProgressStyle};
+use anyhow::{Result, ensure};
 
 use super::abi::print_notice;
-use super::check;
+use super::changes::{counted, of_chain, say};
 use super::connection::Connection;
+use super::flags::{Storing, StoringCalls, Views, given};
+use super::keeper::{Keeper, complete};
 use crate::clickhouse::Client;
-use crate::clickhouse::installation::{Installation, Udf};
 use crate::registry::{Folder, Notice};
-use crate::sync::{Change, Syncer};
-use crate::udf::VERSION;
-use crate::{scan, sql};
+use crate::scan;
+use crate::sql::Target;
+use crate::store::{Span, Stored};
+use crate::sync::{Flags, Given};
 
-const MAX_NAMES_SHOWN: usize = 8;
+const WATCH_EVERY: Duration = Duration::from_millis(50);
+const MAX_RANGES_SHOWN: usize = 100;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -26,165 +29,70 @@ pub struct Args {
     /// Say what would change, and change nothing
     #[arg(long)]
     dry_run: bool,
-    /// Also store the rows of decoded_logs, and show them under this name
-    #[arg(long, value_name = "TABLE", value_parser = plain_name)]
-    into: Option<String>,
+    /// Keep up with the raw tables and the folder, until stopped
+    #[arg(long, conflicts_with = "dry_run")]
+    follow: bool,
+    /// Compare each stored table with its view, change nothing, and exit with 1 if one differs
+    #[arg(long, conflicts_with_all = ["dry_run", "follow", "reset"])]
+    verify: bool,
     #[command(flatten)]
-    views: super::sql::Views,
+    views: Views,
+    #[command(flatten)]
+    storing: Storing,
+    #[command(flatten)]
+    storing_calls: StoringCalls,
     #[command(flatten)]
     connection: Connection,
 }
 
-fn plain_name(text: &str) -> Result<String, &'static str> {
-    let is_plain = text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
-    if !is_plain || text.is_empty() {
-        return Err("expected letters, digits and _; name the database with --database");
-    }
-    Ok(text.into())
-}
-
 pub fn run(args: &Args) -> Result<()> {
     let client = args.connection.required_client()?;
+    let given = given((&args.views, &args.storing, &args.storing_calls))?;
+    if args.verify {
+        return verify(&client, &given);
+    }
+    let mut keeper = Keeper::new(&client, &args.dir, given, args.storing.reset);
+    keeper.printer.dry_run = args.dry_run;
     let folder = Folder::read(&args.dir, &mut print_notice)?;
     if let Err(error) = scan::Contracts::of(&folder) {
         // The factory's ABI may have reached the database by other means.
         print_notice(Notice::Warning(format!("{error:#}")));
     }
-    let views = views(args, &client)?;
-    let (client, dry_run, created) = (&client, args.dry_run, Default::default());
-    let syncer = Syncer { client, dry_run, report: &mut |_| {}, created };
-    let into = args.into.as_deref().map(|name| {
-        let views = views.as_ref().filter(|views| views.sources.logs.is_some());
-        views.map(|views| (name, views)).context("--into needs --logs")
-    });
-    let into = into.transpose()?;
-    into.map(|(name, _)| syncer.check_stored(name)).transpose()?;
-    let mut changed = sync(client, &folder, "", views.as_ref(), dry_run)?;
-    if let Some((name, views)) = into {
-        changed |= store(&syncer, name, views)?;
-    }
-    if !changed {
+    keeper.sync(&folder)?;
+    if !keeper.printer.has_changed {
         say("Nothing to change.");
     }
-    if views.is_none() {
+    if keeper.synced.flags.kinds().next().is_none() {
         eprintln!("note: no table is named with --logs, so no view was created or changed");
+    }
+    if args.follow {
+        loop {
+            sleep(WATCH_EVERY);
+            keeper.follow(&mut |_| Ok(()));
+        }
     }
     Ok(())
 }
 
-/// Returns whether there was anything to store.
-fn store(syncer: &Syncer, name: &str, views: &sql::Views) -> Result<bool> {
-    // The sync may have just created a view of this name.
-    syncer.check_stored(name)?;
-    if syncer.dry_run {
-        say(&format!("Would store the blocks that {name} lacks"));
-        return Ok(true);
-    }
-    let style = ProgressStyle::with_template("{bar:20} {pos} of {len} ranges, {eta} left")?;
-    let bar = ProgressBar::no_length().with_style(style);
-    let blocks = syncer.stored(name, views, &|done, total| {
-        bar.set_length(total as u64);
-        bar.set_position(done as u64);
-        if bar.is_hidden() && done > 0 {
-            eprintln!("{name}: {done} of {total} ranges are stored");
+fn verify(client: &Client, given: &Given) -> Result<()> {
+    let flags = complete(client, Flags::recall(client)?.with(given)?)?;
+    flags.check()?;
+    ensure!(flags.stored().next().is_some(), "there is no stored table; make one with --into");
+    let (target, mut differing) = (Target::new(Some(client), None)?, Vec::new());
+    for (name, kind) in flags.stored() {
+        let spans = Stored::open(client, &target, kind, name, &flags.views)?.verify()?;
+        for &Span { chain, first, last } in spans.iter().take(MAX_RANGES_SHOWN) {
+            say(&format!("{name} differs in blocks {first} to {last}{}", of_chain(chain)));
         }
-    });
-    bar.finish_and_clear();
-    let blocks = blocks?;
-    if blocks > 0 {
-        say(&format!("Stored {} in {name}", counted(blocks, "block")));
-    }
-    Ok(blocks > 0)
-}
-
-/// Where a scan keeps its tables, these are the views that it would create.
-fn views(args: &Args, client: &Client) -> Result<Option<sql::Views>> {
-    let views = sql::Views::from(&args.views);
-    let sql::Sources { logs, transactions, traces, canonical_blocks, .. } = &views.sources;
-    if canonical_blocks.is_none() && scan::is_source(client, logs.as_ref())? {
-        return Ok(Some(scan::views(views)));
-    }
-    Ok([logs, transactions, traces].iter().any(|table| table.is_some()).then_some(views))
-}
-
-/// `tables` is a script of further tables to create. Returns whether anything changed.
-pub fn sync(
-    client: &Client,
-    folder: &Folder,
-    tables: &str,
-    views: Option<&sql::Views>,
-    dry_run: bool,
-) -> Result<bool> {
-    let installation = Installation::of(client)?;
-    if !matches!(&installation.udf, Udf::Running { version, lacks, .. } if version == VERSION && lacks.is_empty())
-    {
-        let (state, cure) =
-            (check::udf_line(&installation.udf), check::cure(&installation).unwrap_or_default());
-        bail!("this program is {VERSION}, and the server's UDF is {state}; {cure}");
-    }
-    let mut changed = false;
-    let report = &mut |change: Change| {
-        changed = true;
-        print_change(change, dry_run);
-    };
-    let mut syncer = Syncer { client, dry_run, report, created: Default::default() };
-    syncer.functions(&installation)?;
-    let target = sql::Target { client: Some(client), ..Default::default() };
-    syncer.tables(&(sql::registry(target)? + tables))?;
-    syncer.rows(folder)?;
-    if let Some(views) = views {
-        syncer.views(&sql::views(views, target, &mut print_notice)?)?;
-    }
-    Ok(changed)
-}
-
-fn print_change(change: Change, dry_run: bool) {
-    let verb = |done, planned| if dry_run { planned } else { done };
-    match change {
-        Change::Created { kind, names } => {
-            say(&format!("{} {}", verb("Created", "Would create"), listed(kind, names)));
+        match spans.len() {
+            0 => say(&format!("{name} equals its view")),
+            ranges => differing.push(format!("{name} differs in {}", counted(ranges, "range"))),
         }
-        Change::Replaced { kind, names } => {
-            say(&format!("{} {}", verb("Replaced", "Would replace"), listed(kind, names)));
-        }
-        Change::Rows { table, added, removed } => {
-            if added > 0 {
-                say(&format!(
-                    "{} {} to {table}",
-                    verb("Added", "Would add"),
-                    counted(added, "row")
-                ));
-            }
-            if removed > 0 {
-                let rows = counted(removed, "row");
-                say(&format!("{} {rows} from {table}", verb("Removed", "Would remove")));
-            }
-        }
-        Change::NotKept { table, rows } => eprintln!(
-            "warning: {table} did not keep {} as written: two rows share its sorting key, \
-            or its columns are not those of `sql registry`",
-            counted(rows, "row")
-        ),
     }
-}
-
-/// Internal names are only counted.
-fn listed(kind: &str, names: &[&str]) -> String {
-    let public = names.iter().filter(|name| !name.starts_with('_'));
-    let mut shown: Vec<_> = public.take(MAX_NAMES_SHOWN).copied().collect();
-    if shown.is_empty() {
-        return counted(names.len(), &format!("internal {kind}"));
-    }
-    shown.extend((shown.len() < names.len()).then_some("…"));
-    format!("{}: {}", counted(names.len(), kind), shown.join(", "))
-}
-
-pub fn counted<N: std::fmt::Display>(count: N, noun: &str) -> String {
-    let count = count.to_string();
-    format!("{count} {noun}{}", if count == "1" { "" } else { "s" })
-}
-
-/// A reader that leaves early must not stop the work.
-pub fn say(line: &str) {
-    let _ = writeln!(io::stdout(), "{line}");
+    ensure!(
+        differing.is_empty(),
+        "{}. Run sync; if a range still differs, DELETE its rows and run sync again",
+        differing.join("; ")
+    );
+    Ok(())
 }

@@ -8,18 +8,38 @@ use super::Endpoint;
 
 const MAX_MESSAGE_CHARS: usize = 300;
 
-/// REQUIRED_PASSWORD, AUTHENTICATION_FAILED, UNKNOWN_USER and WRONG_PASSWORD.
-const LOGIN_CODES: [u32; 4] = [194, 516, 192, 193];
+/// What ClickHouse's own number for an error means to us.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Code {
+    BadLogin,
+    AccessDenied,
+    /// The user's profile does not let them change a setting.
+    SettingIsFixed,
+    UnknownTable,
+    /// The same request may work later.
+    Passing,
+    Other,
+}
 
-/// TIMEOUT_EXCEEDED, TOO_MANY_SIMULTANEOUS_QUERIES, SOCKET_TIMEOUT, NETWORK_ERROR, ABORTED,
-/// MEMORY_LIMIT_EXCEEDED, TABLE_IS_READ_ONLY, TOO_MANY_PARTS, UNKNOWN_STATUS_OF_INSERT,
-/// QUERY_WAS_CANCELLED and KEEPER_EXCEPTION.
-const PASSING_CODES: [u32; 11] = [159, 202, 209, 210, 236, 241, 242, 252, 319, 394, 999];
+impl Code {
+    fn of(number: u32) -> Self {
+        match number {
+            192..=194 | 516 => Self::BadLogin,
+            497 => Self::AccessDenied,
+            164 | 452 => Self::SettingIsFixed,
+            60 => Self::UnknownTable,
+            // Timeouts, the network, too many queries or parts, memory, a read-only replica, an
+            // insert of unknown fate, a cancelled query, and Keeper.
+            159 | 202 | 209 | 210 | 236 | 241 | 242 | 252 | 319 | 394 | 999 => Self::Passing,
+            _ => Self::Other,
+        }
+    }
+}
 
 #[derive(Debug)]
 pub struct Error {
-    /// ClickHouse's own number for the error, if it was ClickHouse that refused.
-    pub code: Option<u32>,
+    /// There is one if it was ClickHouse that refused.
+    pub code: Option<Code>,
     /// Whether the same request may work later, as after a restart of the server.
     pub may_pass: bool,
     message: String,
@@ -44,9 +64,9 @@ impl Error {
         let json = serde_json::from_slice::<Value>(body).unwrap_or_default();
         let text = json["exception"].as_str().map_or(String::from_utf8_lossy(body), Into::into);
         let found = exception(&text);
-        let code = found.map(|(code, _)| code);
+        let code = found.map(|(number, _)| Code::of(number));
         let message = match found {
-            _ if status == 401 || code.is_some_and(|code| LOGIN_CODES.contains(&code)) => {
+            _ if status == 401 || code == Some(Code::BadLogin) => {
                 let user = endpoint.user();
                 format!("ClickHouse at {origin} refused the user {user:?} or its password")
             }
@@ -59,7 +79,7 @@ impl Error {
             }
             None => format!("{origin} does not answer as ClickHouse does (HTTP {status})"),
         };
-        let may_pass = code.map_or(status >= 500 || status == 429, |c| PASSING_CODES.contains(&c));
+        let may_pass = code.map_or(status >= 500 || status == 429, |code| code == Code::Passing);
         Self { code, may_pass, message }
     }
 

@@ -6,15 +6,11 @@ use alloy_primitives::hex;
 use anyhow::Result;
 use serde::Deserialize;
 
-use crate::clickhouse::{self, Client};
-use crate::sql;
-use crate::udf::FUNCTIONS;
+use crate::clickhouse::{self, Client, Code};
+use crate::udf::{FUNCTIONS, sql_functions};
 
 /// The name in `deploy/cloud.py`.
 const CLOUD_FUNCTION: &str = "evm_decode_udf";
-
-/// ACCESS_DENIED, which says nothing about the install.
-const NOT_ALLOWED: u32 = 497;
 
 pub struct Installation {
     pub clickhouse_version: String,
@@ -44,11 +40,6 @@ pub enum Udf {
 }
 
 #[derive(Deserialize)]
-struct Cell<T> {
-    value: T,
-}
-
-#[derive(Deserialize)]
 struct Defined {
     name: String,
     statement: String,
@@ -75,9 +66,9 @@ impl Installation {
         missing.sort();
         different.sort();
         Ok(Self {
-            clickhouse_version: value(client, "SELECT version() AS value")?,
+            clickhouse_version: client.value("SELECT version() AS value")?,
             is_cloud: on_server.contains_key(CLOUD_FUNCTION)
-                || value::<u64>(client, cloud_mode)? > 0,
+                || client.value::<u64>(cloud_mode)? > 0,
             udf: udf(client, &on_server)?,
             missing,
             different,
@@ -96,21 +87,24 @@ fn udf(client: &Client, on_server: &HashMap<String, String>) -> Result<Udf> {
     if !has_version {
         return Ok(if lacks.len() == FUNCTIONS.len() { Udf::Absent } else { Udf::Unversioned });
     }
-    match value::<HashMap<String, String>>(client, "SELECT _evm_version('-') AS value") {
+    match client.value::<HashMap<String, String>>("SELECT _evm_version('-') AS value") {
         Ok(mut told) => {
             let [version, wire] =
                 ["version", "wire"].map(|key| told.remove(key).unwrap_or_default());
             Ok(Udf::Running { version, wire, lacks })
         }
-        Err(error) if error.code.is_some_and(|code| code != NOT_ALLOWED) => Ok(Udf::Failing(error)),
+        Err(error) if error.code.is_some_and(|code| code != Code::AccessDenied) => {
+            Ok(Udf::Failing(error))
+        }
         Err(error) => Err(error.into()),
     }
 }
 
 fn our_functions(client: &Client) -> Result<HashMap<String, String>> {
-    let script = sql::functions(None)?;
-    let statements: Vec<_> =
-        clickhouse::statements(&script).map(|text| format!("'{}'", hex::encode(text))).collect();
+    let in_hex = |(name, lambda)| {
+        format!("'{}'", hex::encode(format!("CREATE FUNCTION {name} AS {lambda}")))
+    };
+    let statements: Vec<_> = sql_functions().into_iter().map(in_hex).collect();
     formatted(
         client,
         &format!(
@@ -128,11 +122,4 @@ fn formatted(client: &Client, definitions: &str) -> Result<HashMap<String, Strin
     let lambda = |statement: &str| statement.split_once(" AS ").unwrap_or_default().1.to_owned();
     let rows = client.rows::<Defined>(&query)?;
     Ok(rows.into_iter().map(|row| (row.name, lambda(&row.statement))).collect())
-}
-
-fn value<T>(client: &Client, query: &str) -> Result<T, clickhouse::Error>
-where
-    T: serde::de::DeserializeOwned + Default,
-{
-    Ok(client.rows::<Cell<T>>(query)?.pop().map(|cell| cell.value).unwrap_or_default())
 }

@@ -3,8 +3,9 @@
 mod endpoint;
 mod error;
 pub mod installation;
-mod script;
+pub mod memory;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,8 +15,7 @@ use serde_json::{Map, Value};
 
 use crate::http::{self, Authorities};
 pub use endpoint::Endpoint;
-pub use error::Error;
-pub use script::statements;
+pub use error::{Code, Error};
 
 /// An idle ClickHouse Cloud service accepts the connection at once, and then takes time to wake.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
@@ -24,10 +24,47 @@ const REPLY_TIMEOUT: Duration = Duration::from_secs(3600);
 /// Older servers close an idle connection after three seconds.
 const MAX_IDLE: Duration = Duration::from_secs(2);
 
+/// Whatever the user's profile says, a query gives all its rows or fails.
+const WHOLE_RESULTS: [(&str, &str); 18] = [
+    ("read_overflow_mode", "throw"),
+    ("read_overflow_mode_leaf", "throw"),
+    ("result_overflow_mode", "throw"),
+    ("timeout_overflow_mode", "throw"),
+    ("timeout_overflow_mode_leaf", "throw"),
+    ("group_by_overflow_mode", "throw"),
+    ("sort_overflow_mode", "throw"),
+    ("set_overflow_mode", "throw"),
+    ("join_overflow_mode", "throw"),
+    ("distinct_overflow_mode", "throw"),
+    ("transfer_overflow_mode", "throw"),
+    ("limit", "0"),
+    ("offset", "0"),
+    ("use_query_cache", "0"),
+    ("join_use_nulls", "0"),
+    ("prefer_column_name_to_alias", "0"),
+    ("aggregate_functions_null_for_empty", "0"),
+    ("empty_result_for_aggregation_by_empty_set", "0"),
+];
+
+/// A write is whole and done when it returns, and the next read sees it on any replica.
+const FINISHED_WRITES: [(&str, &str); 8] = [
+    ("async_insert", "0"),
+    ("mutations_sync", "2"),
+    ("lightweight_deletes_sync", "2"),
+    ("alter_sync", "2"),
+    ("distributed_foreground_insert", "1"),
+    ("input_format_allow_errors_num", "0"),
+    ("input_format_allow_errors_ratio", "0"),
+    ("data_type_default_nullable", "0"),
+];
+const FRESH_READS: (&str, &str) = ("select_sequential_consistency", "1");
+
 #[derive(Clone)]
 pub struct Client {
     agent: ureq::Agent,
     endpoint: Arc<Endpoint>,
+    /// Settings, and the values of a query's parameters.
+    extra: Vec<(String, String)>,
 }
 
 impl Client {
@@ -37,17 +74,37 @@ impl Client {
             .timeout_global(Some(REPLY_TIMEOUT))
             .max_idle_age(MAX_IDLE)
             .max_redirects(0);
-        Self { agent: config.build().into(), endpoint: Arc::new(endpoint) }
+        Self { agent: config.build().into(), endpoint: Arc::new(endpoint), extra: Vec::new() }
+    }
+
+    /// A client whose requests have this setting too.
+    pub fn with_setting(&self, name: &str, value: impl ToString) -> Self {
+        let mut client = self.clone();
+        client.extra.retain(|(other, _)| other != name);
+        client.extra.push((name.into(), value.to_string()));
+        client
+    }
+
+    /// A client that fills in `{name:Type}`.
+    pub fn with_parameter(&self, name: &str, value: impl ToString) -> Self {
+        self.with_setting(&format!("param_{name}"), value)
     }
 
     /// Runs one statement.
     pub fn execute(&self, sql: &str) -> Result<(), Error> {
-        self.post(&[], sql.as_bytes()).map(drop)
+        self.write(&[], sql.as_bytes())
     }
 
     /// The rows of a query that names no format. Each is read from a JSON object by column name.
     pub fn rows<T: DeserializeOwned>(&self, sql: &str) -> Result<Vec<T>, Error> {
-        let body = self.post(&[("default_format", "JSON")], sql.as_bytes())?;
+        let format = ("default_format", "JSON");
+        let body = match self.post(&[format, FRESH_READS], sql.as_bytes()) {
+            // A read-only user has no writes of their own to see.
+            Err(error) if error.code == Some(Code::SettingIsFixed) => {
+                self.post(&[format], sql.as_bytes())
+            }
+            other => other,
+        }?;
         let Reply { meta, data } =
             serde_json::from_slice(&body).map_err(|_| Error::reply(&self.endpoint, 200, &body))?;
         let wide: Vec<_> = meta.iter().filter(|column| column.holds_wide_integers()).collect();
@@ -58,9 +115,30 @@ impl Client {
         data.into_iter().map(read).collect()
     }
 
+    /// The column `value` of a query's one row, or the default if it has none.
+    pub fn value<T: DeserializeOwned + Default>(&self, sql: &str) -> Result<T, Error> {
+        Ok(self.values(sql)?.pop().unwrap_or_default())
+    }
+
+    /// The column `value` of each row.
+    pub fn values<T: DeserializeOwned>(&self, sql: &str) -> Result<Vec<T>, Error> {
+        #[derive(Deserialize)]
+        struct Row<T> {
+            value: T,
+        }
+        Ok(self.rows::<Row<T>>(sql)?.into_iter().map(|row| row.value).collect())
+    }
+
     /// `sql` ends in `FORMAT name`, and `body` holds rows in that format.
     pub fn insert(&self, sql: &str, body: &[u8]) -> Result<(), Error> {
-        self.post(&[("query", sql)], body).map(drop)
+        self.write(&[("query", sql)], body)
+    }
+
+    /// With a token of its own, no insert is taken for a repeat of one whose rows were deleted.
+    fn write(&self, parameters: &[(&str, &str)], body: &[u8]) -> Result<(), Error> {
+        let token = format!("{:032x}", fastrand::u128(..));
+        let fresh = [FRESH_READS, ("insert_deduplication_token", &token)];
+        self.post(&[parameters, &FINISHED_WRITES, &fresh].concat(), body).map(drop)
     }
 
     fn post(&self, parameters: &[(&str, &str)], body: &[u8]) -> Result<Vec<u8>, Error> {
@@ -68,7 +146,9 @@ impl Client {
         let unreachable = |error| Error::transport(endpoint, error);
         // Without this, a query that fails late has already been answered with status 200.
         let mut request = self.agent.post(endpoint.url().as_str()).query("wait_end_of_query", "1");
-        request = request.query_pairs(endpoint.parameters().chain(parameters.iter().copied()));
+        let extra = self.extra.iter().map(|(name, value)| (&**name, &**value));
+        let ours = WHOLE_RESULTS.into_iter().chain(parameters.iter().copied()).chain(extra);
+        request = request.query_pairs(BTreeMap::from_iter(endpoint.parameters().chain(ours)));
         if let Some(authorization) = endpoint.authorization() {
             request = request.header("authorization", authorization);
         }

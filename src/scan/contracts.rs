@@ -13,6 +13,7 @@ use crate::resolve::can_hold_address;
 /// Stands for every chain, as in `abi_versions`.
 const ANY_CHAIN: u64 = 0;
 
+#[derive(PartialEq)]
 pub struct Contracts {
     listed: BTreeSet<(u64, Address)>,
     pub factories: Vec<Factory>,
@@ -20,6 +21,7 @@ pub struct Contracts {
     pub events: IndexSet<Entry>,
 }
 
+#[derive(PartialEq)]
 pub struct Factory {
     pub address: Address,
     /// The creation event's hashes. It is empty if the event may be anonymous.

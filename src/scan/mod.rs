@@ -59,10 +59,8 @@ pub struct Options {
     pub confirmations: Option<u64>,
     pub topics: Topics,
     /// Factories are searched for children from here, whatever `from_block` is.
-    #[expect(dead_code)]
     pub factories_from_block: u64,
     /// Whether to read each log's transaction, for `tx_from` and `tx_to`.
-    #[expect(dead_code)]
     pub senders: bool,
     #[expect(dead_code)]
     pub authorities: Authorities,

@@ -1,6 +1,10 @@
 //! The SQL that the program prints or runs, from the templates in `sql/`.
+//!
+//! A template asks ClickHouse what its tables are, and comes to a [`Script`] of named statements.
+//! The pipeline's macros are the dbt package's own files, so both give the same rows.
 
 mod render;
+mod script;
 mod table;
 
 use std::collections::BTreeMap;
@@ -8,30 +12,62 @@ use std::collections::BTreeMap;
 use alloy_primitives::{Address, B256};
 use anyhow::{Result, ensure};
 use minijinja::{Value, context};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
+pub use script::{Kind, Script, Statement};
 pub use table::Table;
 
 use crate::abi::Abi;
-use crate::abi::standards::STANDARDS;
-use crate::clickhouse::Client;
+use crate::clickhouse::{Client, Code};
 use crate::registry::Notify;
 use crate::typed::quote::literal;
 use crate::typed::{self, Request};
-use render::render;
 
 /// Where the statements will run.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default, Serialize)]
 pub struct Target<'a> {
-    pub cluster: Option<&'a str>,
-    /// The database replicates its tables itself. With a client this is looked up.
+    #[serde(skip)]
+    client: Option<&'a Client>,
+    /// Empty, or ` ON CLUSTER 'name'`.
+    cluster: String,
+    /// The database replicates its tables itself.
     pub is_replicated: bool,
-    /// With one, the tables are looked at, and the SQL is made for them.
-    pub client: Option<&'a Client>,
+    /// The user may read `system.parts`.
+    sees_parts: bool,
+    /// The names that a view must not take.
+    tables: Vec<String>,
+}
+
+impl<'a> Target<'a> {
+    /// With no client, only the functions and the registry can be made.
+    pub fn new(client: Option<&'a Client>, cluster: Option<&str>) -> Result<Self> {
+        let cluster = cluster.map(|name| format!(" ON CLUSTER {}", literal(name)));
+        let mut target = Self { client, cluster: cluster.unwrap_or_default(), ..Self::default() };
+        if let Some(client) = client {
+            target.is_replicated = client.value(
+                "SELECT toBool(engine IN ('Replicated', 'Shared')) AS value
+                FROM system.databases WHERE name = currentDatabase()",
+            )?;
+            target.tables = client.values(
+                "SELECT name AS value FROM system.tables WHERE database = currentDatabase() AND engine != 'View'",
+            )?;
+            target.sees_parts =
+                match client.value::<u8>("SELECT active AS value FROM system.parts LIMIT 0") {
+                    Err(error) if error.code == Some(Code::AccessDenied) => false,
+                    other => other.map(|_| true)?,
+                };
+        }
+        Ok(target)
+    }
+
+    pub fn render(&self, template: &str, values: Value, notify: Notify) -> Result<Script> {
+        render::render(template, context! { target => self, ..values }, self.client, notify)
+    }
 }
 
 /// Which rows views read, and which columns they add.
-#[derive(Clone, Default, Serialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Sources {
     pub logs: Option<Table>,
     pub transactions: Option<Table>,
@@ -48,7 +84,8 @@ pub struct Sources {
     pub extra_columns: Vec<String>,
 }
 
-#[derive(Clone, Default, Serialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Views {
     #[serde(flatten)]
     pub sources: Sources,
@@ -69,45 +106,44 @@ pub struct TypedViews {
     pub standalone: bool,
 }
 
-pub fn functions(cluster: Option<&str>) -> Result<String> {
-    let target = Target { cluster, ..Target::default() };
-    let released = target.render("released.sql", context! { standards => STANDARDS }, &mut drop)?;
-    Ok(crate::udf::sql_functions(&target.on_cluster()) + "\n" + &released)
+pub fn functions(target: &Target) -> Script {
+    let create = |(name, lambda): (&str, String)| Statement {
+        kind: Kind::Function,
+        name: name.into(),
+        sql: format!("CREATE OR REPLACE FUNCTION {name}{} AS {lambda}", target.cluster),
+    };
+    Script(crate::udf::sql_functions().into_iter().map(create).collect())
 }
 
-pub fn registry(target: Target) -> Result<String> {
+pub fn registry(target: &Target) -> Result<Script> {
     target.render("registry.sql", context! {}, &mut drop)
 }
 
-pub fn views(views: &Views, target: Target, notify: Notify) -> Result<String> {
+pub fn views(views: &Views, target: &Target, notify: Notify) -> Result<Script> {
+    ensure!(
+        views.all_contracts || !views.public_signatures,
+        "--public-signatures needs --all-contracts"
+    );
     target.render("views.sql", context! { options => views }, notify)
 }
 
-/// The statements, and a description of the views as JSON.
-pub fn typed_views(views: TypedViews, target: Target, notify: Notify) -> Result<(String, String)> {
+pub fn typed_views(views: TypedViews, target: &Target, notify: Notify) -> Result<Script> {
     let TypedViews { sources, alias, abi, addresses, contract_types, decimal_columns, standalone } =
         views;
     let plans =
         Value::from_function(move |kind: String, suffix: String, other_columns: Vec<String>| {
-            let request = Request {
-                kind,
-                prefix: format!("{alias}__"),
-                suffix,
-                other_columns,
-                decimal_columns,
-            };
+            let prefix = format!("{alias}__");
+            let request = Request { kind, prefix, suffix, other_columns, decimal_columns };
             Value::from_serialize(typed::plans(&abi, &request))
         });
     let addresses: Vec<_> = addresses.iter().map(|address| format!("{address:x}")).collect();
     let values = context! { options => sources, plans, addresses, contract_types, standalone };
-    let script = target.render("typed.sql", values.clone(), notify)?;
+    let script = target.render("typed.sql", values, notify)?;
     ensure!(
-        script.contains(" VIEW "),
+        !script.0.is_empty(),
         "the ABI has nothing that these tables hold: logs need events, and calls functions"
     );
-    let schema: serde_json::Value =
-        serde_json::from_str(&target.render("typed_schema.json", values, &mut drop)?)?;
-    Ok((script, format!("{schema:#}\n")))
+    Ok(script)
 }
 
 /// A query of the current logs of these contracts that have this first topic: `chain_id`,
@@ -120,20 +156,6 @@ pub fn logs_with_topic(
 ) -> Result<String> {
     let addresses: Vec<_> = addresses.iter().map(|address| format!("{address:x}")).collect();
     let values = context! { options => sources, addresses, topic => format!("{topic:x}") };
-    Target { client: Some(client), ..Target::default() }.render(
-        "logs_with_topic.sql",
-        values,
-        &mut drop,
-    )
-}
-
-impl Target<'_> {
-    fn on_cluster(&self) -> String {
-        self.cluster.map(|name| format!(" ON CLUSTER {}", literal(name))).unwrap_or_default()
-    }
-
-    pub fn render(&self, template: &str, values: Value, notify: Notify) -> Result<String> {
-        let target = context! { cluster => self.on_cluster(), is_replicated => self.is_replicated };
-        render(template, context! { target, ..values }, self.client, notify)
-    }
+    let target = Target { client: Some(client), ..Target::default() };
+    Ok(target.render("logs_with_topic.sql", values, &mut drop)?.query("logs").into())
 }

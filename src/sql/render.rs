@@ -4,28 +4,30 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use anyhow::{Result, anyhow};
 use include_dir::{Dir, include_dir};
-use minijinja::value::{Object, from_args};
+use minijinja::value::{Object, ViaDeserialize, from_args};
 use minijinja::{AutoEscape, Environment, Error, ErrorKind, State, UndefinedBehavior, Value};
 use serde_json::Map;
 
+use super::{Script, Statement};
 use crate::clickhouse::Client;
 use crate::registry::{Notice, Notify};
 use crate::typed::quote::{identifier, literal};
 
 static SQL: Dir = include_dir!("$CARGO_MANIFEST_DIR/sql");
 
-const PIPELINE: &str = "dbt/macros/pipeline";
+/// The folders whose macros are called on `evm_decode`. dbt has only the first.
+const MACROS: [&str; 2] = ["dbt/macros/pipeline", "macros"];
 
 pub(super) fn render(
     template: &str,
     values: Value,
     client: Option<&Client>,
     notify: Notify,
-) -> Result<String> {
+) -> Result<Script> {
     let package = Arc::new(Package { client: client.cloned(), ..Package::default() });
     let text =
         |file: &include_dir::File<'static>| file.contents_utf8().expect("SQL is text").to_owned();
-    let macros = SQL.get_dir(PIPELINE).expect("it is built in").files();
+    let macros = MACROS.iter().flat_map(|dir| SQL.get_dir(dir).expect("it is built in").files());
     let mut templates = Environment::new();
     templates.set_auto_escape_callback(|_| AutoEscape::None);
     templates.set_trim_blocks(true);
@@ -33,20 +35,20 @@ pub(super) fn render(
     templates.set_undefined_behavior(UndefinedBehavior::SemiStrict);
     templates.set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
     templates.add_global("evm_decode", Value::from_dyn_object(package.clone()));
-    templates.add_global("can_look", client.is_some());
     let returning = package.clone();
     templates.add_function("return", move |value| returning.leave(Exit::Return(value)));
-    templates.add_template_owned(PIPELINE, macros.map(text).collect::<String>())?;
+    templates.add_template_owned("macros", macros.map(text).collect::<String>())?;
     for file in SQL.files() {
         templates.add_template_owned(file.path().to_string_lossy(), text(file))?;
     }
-    let start = format!("{{% import '{PIPELINE}' as macros %}}{{% do evm_decode.load(macros) %}}");
+    let start = "{% import 'macros' as macros %}{% do evm_decode.load(macros) %}";
     let rendered = templates.render_str(&format!("{start}{{% include '{template}' %}}"), values);
     package.warnings.lock().expect("no panic").drain(..).map(Notice::Warning).for_each(notify);
     if let Some(Exit::Fail(error)) = package.exit.lock().expect("no panic").take() {
         return Err(error);
     }
-    Ok(laid_out(&rendered?))
+    rendered?;
+    Ok(Script(std::mem::take(&mut package.statements.lock().expect("no panic"))))
 }
 
 /// Drops blank lines, and indents by the depth of parentheses. No quoted text of ours spans lines.
@@ -59,12 +61,8 @@ fn laid_out(sql: &str) -> String {
             depth = (depth + unquoted.matches('(').count())
                 .saturating_sub(unquoted.matches(')').count());
         }
-        if line.ends_with(';') {
-            depth = 0;
-            out.push('\n');
-        }
     }
-    out.trim_end().to_owned() + "\n"
+    out.trim_end().to_owned()
 }
 
 /// `evm_decode` in a template: the pipeline's macros, and what they ask of whoever renders them.
@@ -72,6 +70,7 @@ fn laid_out(sql: &str) -> String {
 struct Package {
     client: Option<Client>,
     macros: OnceLock<Value>,
+    statements: Mutex<Vec<Statement>>,
     warnings: Mutex<Vec<String>>,
     exit: Mutex<Option<Exit>>,
 }
@@ -98,7 +97,7 @@ impl Package {
     }
 
     fn ask(&self, query: &str) -> Result<Vec<Vec<serde_json::Value>>> {
-        let client = self.client.as_ref().expect("templates ask only where `can_look`");
+        let client = self.client.as_ref().expect("only the registry is made with no connection");
         let rows = client.rows::<Map<_, _>>(query)?;
         Ok(rows.into_iter().map(|row| row.into_values().collect()).collect())
     }
@@ -116,6 +115,12 @@ impl Object for Package {
         let message = || from_args::<(Value, String)>(args).map(|(_, message)| message);
         Ok(match name {
             "load" => self.macros.get_or_init(|| args[0].clone()).clone(),
+            "emit" => {
+                let (ViaDeserialize(kind), name, sql) = from_args::<(_, String, String)>(args)?;
+                let statement = Statement { kind, name, sql: laid_out(&sql) };
+                self.statements.lock().expect("no panic").push(statement);
+                Value::UNDEFINED
+            }
             "_literal" => literal(&text()?).into(),
             "_identifier" => identifier(&text()?).into(),
             "_how_to_name" => format!("--column {}=NAME", text()?).into(),

@@ -3,13 +3,13 @@
 use std::fmt;
 use std::str::FromStr;
 
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 
-use crate::typed::quote::{identifier, literal};
+use crate::typed::quote::identifier;
 
 /// It is read from `table` or `database.table`, either part in backticks or double quotes if it
 /// has a dot, and is displayed quoted.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Table {
     pub database: Option<String>,
     pub name: String,
@@ -52,16 +52,6 @@ impl fmt::Display for Table {
             write!(f, "{}.", identifier(database))?;
         }
         f.write_str(&identifier(&self.name))
-    }
-}
-
-/// As `_describe` in the pipeline takes it.
-impl Serialize for Table {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let database = self.database.as_deref().map_or("currentDatabase()".into(), literal);
-        let parts =
-            [("sql", self.to_string()), ("database", database), ("name", literal(&self.name))];
-        serializer.collect_map(parts)
     }
 }
 

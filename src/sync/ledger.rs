@@ -1,23 +1,14 @@
 //! What `sync` has put into a database, so that it never removes what someone else did.
 
 use std::collections::{HashMap, HashSet};
-use std::hash::Hasher;
 
 use anyhow::Result;
 use serde::Deserialize;
 
-use crate::clickhouse::Client;
-
-pub const LEDGER: &str = "CREATE TABLE IF NOT EXISTS _evm_synced (owner String, hash UInt64)
-ENGINE = ReplacingMergeTree ORDER BY (owner, hash)";
-
-/// A replicated table would otherwise drop rows that it has seen before, even if they were deleted.
-const INSERT_SETTINGS: &str = "SETTINGS async_insert = 0, insert_deduplicate = 0";
+use crate::clickhouse::{Client, Code};
 
 /// A statement stays well under ClickHouse's 256 KiB.
-pub const HASHES_IN_STATEMENT: usize = 8000;
-
-const UNKNOWN_TABLE: u32 = 60;
+const HASHES_IN_STATEMENT: usize = 8000;
 
 pub type Hashes = HashSet<u64>;
 
@@ -44,14 +35,6 @@ impl Ledger<'_> {
     }
 }
 
-/// The same as ClickHouse's `sipHash64` of the parts, joined by zero bytes.
-#[expect(deprecated, reason = "its successor does not promise to stay SipHash-2-4")]
-pub fn hash_of(parts: &[impl AsRef<str>]) -> u64 {
-    let mut hasher = std::hash::SipHasher::new();
-    hasher.write(parts.iter().map(AsRef::as_ref).collect::<Vec<_>>().join("\0").as_bytes());
-    hasher.finish()
-}
-
 /// The values that `hash`, an SQL expression, has in a table.
 pub fn hashes(client: &Client, hash: &str, table: &str) -> Result<Hashes> {
     Ok(grouped(client, "''", hash, table)?.into_values().next().unwrap_or_default())
@@ -67,7 +50,7 @@ fn grouped(client: &Client, key: &str, hash: &str, table: &str) -> Result<HashMa
     let query =
         format!("SELECT {key} AS key, groupUniqArray({hash}) AS hashes FROM {table} GROUP BY key");
     match client.rows::<Row>(&query) {
-        Err(error) if error.code == Some(UNKNOWN_TABLE) => Ok(HashMap::new()),
+        Err(error) if error.code == Some(Code::UnknownTable) => Ok(HashMap::new()),
         rows => Ok(rows?.into_iter().map(|row| (row.key, row.hashes)).collect()),
     }
 }
@@ -83,7 +66,7 @@ pub fn insert<R: AsRef<[String]>>(
         body.push(b'\n');
     }
     if !body.is_empty() {
-        let statement = format!("INSERT INTO {target} {INSERT_SETTINGS} FORMAT JSONCompactEachRow");
+        let statement = format!("INSERT INTO {target} FORMAT JSONCompactEachRow");
         client.insert(&statement, &body)?;
     }
     Ok(())
@@ -91,11 +74,13 @@ pub fn insert<R: AsRef<[String]>>(
 
 /// Deletes the rows where `hash`, an SQL expression, is one of `hashes`.
 pub fn delete(client: &Client, table: &str, hash: &str, hashes: &[u64]) -> Result<()> {
-    for some in hashes.chunks(HASHES_IN_STATEMENT) {
-        let list = some.iter().map(u64::to_string).collect::<Vec<_>>().join(",");
-        client.execute(&format!(
-            "ALTER TABLE {table} DELETE WHERE {hash} IN ({list}) SETTINGS mutations_sync = 2"
-        ))?;
+    for list in lists(hashes) {
+        client.execute(&format!("ALTER TABLE {table} DELETE WHERE {hash} IN ({list})"))?;
     }
     Ok(())
+}
+
+pub fn lists(hashes: &[u64]) -> impl Iterator<Item = String> {
+    let list = |some: &[u64]| Vec::from_iter(some.iter().map(u64::to_string)).join(",");
+    hashes.chunks(HASHES_IN_STATEMENT).map(list)
 }

@@ -1,20 +1,29 @@
-//! Brings a database in step with a folder. Each step looks at what is there, so a run that was
-//! killed is finished by the next.
+//! Brings a database in step with a folder and with the flags that it remembers: the functions,
+//! the registry, the views, and then the stored tables.
+//!
+//! All that can be refused is checked before the first write. Each step then looks at what is
+//! there, so a run that was killed is finished by the next.
 
+mod flags;
 mod ledger;
+mod objects;
 mod plan;
-mod stored;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashSet};
 
-use anyhow::{Context, Result};
-use serde::Deserialize;
+use alloy_primitives::Address;
+use anyhow::{Result, bail, ensure};
+use minijinja::context;
+use serde_json::Value;
+
+pub use flags::{Flags, Given};
 
 use crate::clickhouse::installation::Installation;
-use crate::clickhouse::{Client, statements};
-use crate::registry::Folder;
-use crate::sql;
-use ledger::{LEDGER, Ledger, hash_of};
+use crate::clickhouse::{Client, memory};
+use crate::registry::{Folder, Notice};
+use crate::sql::{self, Kind, Script, Target};
+use crate::store::{self, Estimate, Lease, Progress, Stored};
+use ledger::Ledger;
 use plan::Plan;
 
 pub enum Change<'a> {
@@ -27,16 +36,37 @@ pub enum Change<'a> {
         kind: &'static str,
         names: &'a [&'a str],
     },
+    Columns {
+        view: &'a str,
+        added: Vec<String>,
+        removed: Vec<String>,
+    },
+    Flag {
+        name: &'a str,
+        old: &'a Value,
+        new: &'a Value,
+    },
     Rows {
         table: &'a str,
         added: usize,
         removed: usize,
     },
-    /// The table does not hold some rows as they were written.
-    NotKept {
+    Storing {
         table: &'a str,
-        rows: usize,
+        progress: Progress,
     },
+    Stored {
+        table: &'a str,
+        progress: Progress,
+    },
+    /// `None` if the table's view is not there yet.
+    WouldStore {
+        table: &'a str,
+        estimate: Option<Estimate>,
+    },
+    /// Another process is the writer.
+    Waiting,
+    Notice(Notice),
 }
 
 pub struct Syncer<'a> {
@@ -47,140 +77,180 @@ pub struct Syncer<'a> {
     pub created: HashSet<String>,
 }
 
+pub struct Request<'a> {
+    pub folder: &'a Folder,
+    /// Makes this run's flags from the remembered ones.
+    pub flags: &'a dyn Fn(Flags) -> Result<Flags>,
+    pub reset: bool,
+}
+
+/// What a run leaves for a follower.
+#[derive(Default)]
+pub struct Synced {
+    pub flags: Flags,
+    pub stored: Vec<Stored>,
+    /// Notes the factories' children so far, which spares each query the search.
+    pub refresh: Option<String>,
+}
+
 impl Syncer<'_> {
-    pub fn functions(&mut self, installation: &Installation) -> Result<()> {
-        let script = sql::functions(None)?;
-        let (mut created, mut replaced) = (Vec::new(), Vec::new());
-        for (name, statement) in named(&script) {
-            let is_in = |names: &[String]| names.iter().any(|other| other == name);
-            if is_in(&installation.missing) || is_in(&installation.different) {
-                self.execute(statement).with_context(|| format!("cannot create {name}"))?;
-                if is_in(&installation.missing) { &mut created } else { &mut replaced }.push(name);
-            }
+    pub fn run(&mut self, request: &Request, installed: &Installation) -> Result<Synced> {
+        let client = self.client;
+        let flags_now = || -> Result<(Flags, Flags)> {
+            let old = Flags::recall(client)?;
+            let new = (request.flags)(if request.reset { Flags::default() } else { old.clone() })?;
+            Ok((old, new))
+        };
+        let (mut old, mut flags) = flags_now()?;
+        let mut lease = None;
+        if !self.dry_run && old.stored().chain(flags.stored()).next().is_some() {
+            lease = Some(Lease::take(client, &mut || (self.report)(Change::Waiting))?);
+            (old, flags) = flags_now()?;
         }
-        self.report_names("function", &created, &replaced);
-        Ok(())
+
+        let target = Target::new(Some(client), None)?;
+        let views = self.views(&flags, &target)?;
+        let mut owned = Ledger::read(client)?;
+        let plan = |table| Plan::new(client, table, owned.remove(table.name).unwrap_or_default());
+        let plans = request.folder.tables.iter().map(plan).collect::<Result<Vec<_>>>()?;
+        if !request.reset && old.folder != flags.folder {
+            check_folder(&plans, &old)?;
+        }
+
+        let functions = sql::functions(&target);
+        self.functions(&functions, installed)?;
+        self.objects(&target.render("sync.sql", context! {}, &mut drop)?, &functions)?;
+        let changed_contracts = self.rows(&plans, request.folder)?;
+        self.objects(&views, &functions)?;
+        self.remember(&old, &flags, request.reset)?;
+
+        let mut stored = Vec::new();
+        for (name, kind) in flags.stored() {
+            let opened = Stored::open(client, &target, kind, name, &flags.views);
+            let Some(lease) = &lease else {
+                let estimate = opened.ok().map(|table| table.estimate(&changed_contracts));
+                (self.report)(Change::WouldStore { table: name, estimate: estimate.transpose()? });
+                continue;
+            };
+            let mut table = opened?;
+            let report = &mut |progress| (self.report)(Change::Storing { table: name, progress });
+            let progress = table.keep(lease, report)?;
+            (self.report)(Change::Stored { table: name, progress });
+            stored.push(table);
+        }
+        let refresh = views.of_kind(Kind::Refresh).next().map(|statement| statement.sql.clone());
+        Ok(Synced { flags, stored, refresh })
     }
 
-    /// Creates those of a script's tables that are missing, and the ledger.
-    pub fn tables(&mut self, script: &str) -> Result<()> {
-        let query = "SELECT name FROM system.databases WHERE name = currentDatabase() AND engine = 'Replicated'";
-        let is_replicated = !self.client.rows::<serde_json::Value>(query)?.is_empty();
-        let (existing, mut created) = (self.definitions()?, Vec::new());
-        for (name, statement) in named(LEDGER).chain(named(script)) {
-            let is_missing = is_table(statement) && !existing.contains_key(name);
-            if is_missing && self.created.insert(name.into()) {
-                // Such a database copies a table's rows only if its engine says so.
-                let engine = if is_replicated { "= ReplicatedReplacing" } else { "= Replacing" };
-                let statement = statement.replace("= Replacing", engine);
-                self.execute(&statement).with_context(|| format!("cannot create {name}"))?;
-                created.push(name);
+    /// A follower's step. Returns false, and does nothing, if another run has changed the flags.
+    pub fn follow(&mut self, synced: &Synced) -> Result<bool> {
+        let mut lease = None;
+        let has_same_flags = || -> Result<bool> {
+            Ok(Flags::recall(self.client)?.differences(&synced.flags).is_empty())
+        };
+        for table in &synced.stored {
+            // A table of other columns fails the look, and is a matter for a whole run too.
+            if lease.is_none() && table.is_behind()? {
+                lease = Some(Lease::take(self.client, &mut || {})?);
+                if !has_same_flags()? {
+                    return Ok(false);
+                }
+            }
+            if let Some(lease) = &lease {
+                let name = &*table.name;
+                let report =
+                    &mut |progress| (self.report)(Change::Storing { table: name, progress });
+                let progress = table.catch_up(lease, false, report)?;
+                (self.report)(Change::Stored { table: name, progress });
             }
         }
-        self.report_names("table", &created, &[]);
-        Ok(())
+        Ok(true)
+    }
+
+    /// With no table named, there are none.
+    fn views(&mut self, flags: &Flags, target: &Target) -> Result<Script> {
+        flags.check()?;
+        let notify = &mut |notice| (self.report)(Change::Notice(notice));
+        let views = match flags.kinds().next() {
+            Some(_) => sql::views(&flags.views, target, notify)?,
+            None => Script::default(),
+        };
+        for (name, _) in flags.stored() {
+            let is_ours = views.0.iter().any(|statement| statement.name == name);
+            ensure!(
+                !is_ours,
+                "{name} is the name of a table or a view of ours; choose another name"
+            );
+            store::check_name(self.client, name)?;
+        }
+        Ok(views)
     }
 
     /// All new rows go in before any old one goes out, so no query sees a contract with neither.
-    pub fn rows(&mut self, folder: &Folder) -> Result<()> {
-        let (mut owned, mut plans) = (Ledger::read(self.client)?, Vec::new());
-        for table in &folder.tables {
-            plans.push(Plan::new(
-                self.client,
-                table,
-                owned.remove(table.name).unwrap_or_default(),
-            )?);
+    /// A dry run returns the contracts whose ABI would change.
+    fn rows(&mut self, plans: &[Plan], folder: &Folder) -> Result<Vec<Address>> {
+        let mut changed = BTreeSet::new();
+        for plan in plans {
+            if self.dry_run {
+                changed.extend(plan.added_contracts().chain(plan.removed_contracts()?));
+            } else {
+                plan.add()?;
+            }
         }
-        if !self.dry_run {
-            plans.iter().try_for_each(Plan::add)?;
-        }
-        for plan in &plans {
+        for plan in plans {
             let table = plan.table.name;
             let (added, removed) = (plan.added(), plan.removed().len());
             let not_kept = if self.dry_run { 0 } else { plan.remove()? };
             if added + removed > 0 {
                 (self.report)(Change::Rows { table, added, removed });
             }
-            if not_kept > 0 {
-                (self.report)(Change::NotKept { table, rows: not_kept });
-            }
+            ensure!(
+                not_kept == 0,
+                "{table} did not keep {not_kept} of its rows as written: two rows share its \
+                sorting key, or its columns are not those of `sql registry`"
+            );
         }
-        Ok(())
+        let borrowed = folder.cells("contracts_registry", ["address", "abi_source_address"]);
+        let borrowed = borrowed
+            .filter(|[_, source]| source.parse::<Address>().is_ok_and(|s| changed.contains(&s)));
+        let borrowers =
+            Vec::from_iter(borrowed.filter_map(|[address, _]| address.parse::<Address>().ok()));
+        changed.extend(borrowers);
+        Ok(Vec::from_iter(changed))
     }
 
-    /// The server rewrites a definition, so the ledger pairs each of ours with what it became.
-    /// The functions count too, as their bodies are pasted into a view.
-    pub fn views(&mut self, script: &str) -> Result<()> {
-        self.tables(script)?;
-        let (ledger, functions) =
-            (Ledger { client: self.client, owner: "views" }, sql::functions(None)?);
-        let entry = |definitions: &HashMap<String, String>, (name, statement): (&str, &str)| {
-            definitions.get(name).map(|theirs| hash_of(&[statement, &functions, theirs]))
-        };
-        let known = Ledger::read(self.client)?.remove(ledger.owner).unwrap_or_default();
-        let before = self.definitions()?;
-        let (mut created, mut replaced) = (Vec::new(), Vec::new());
-        let is_wanted = |(name, statement): &(&str, &str)| {
-            !is_table(statement)
-                && (statement.starts_with("CREATE OR") || !before.contains_key(*name))
-        };
-        for (name, statement) in named(script).filter(is_wanted) {
-            // A view keeps the columns that the views under it had when it was made.
-            let is_under_changed = !created.is_empty() || !replaced.is_empty();
-            let found = entry(&before, (name, statement));
-            if is_under_changed || !found.is_some_and(|entry| known.contains(&entry)) {
-                self.execute(statement).with_context(|| format!("cannot create {name}"))?;
-                if found.is_none() { &mut created } else { &mut replaced }.push(name);
-            }
+    fn remember(&mut self, old: &Flags, flags: &Flags, reset: bool) -> Result<()> {
+        let differences = old.differences(flags);
+        for (name, old, new) in differences.iter().filter(|_| old.folder.is_some()) {
+            (self.report)(Change::Flag { name, old, new });
         }
-        if !self.dry_run && created.len() + replaced.len() > 0 {
-            let after = self.definitions()?;
-            ledger.add(named(script).filter_map(|view| entry(&after, view)))?;
+        if self.dry_run || differences.is_empty() && !reset {
+            return Ok(());
         }
-        self.report_names("view", &created, &replaced);
-        Ok(())
-    }
-
-    /// The database's tables and views.
-    pub fn definitions(&self) -> Result<HashMap<String, String>> {
-        #[derive(Deserialize)]
-        struct Row {
-            name: String,
-            definition: String,
+        if reset {
+            memory::forget_flags(self.client)?;
         }
-        let rows: Vec<Row> = self.client.rows(
-            "SELECT name, hex(sipHash128(create_table_query)) AS definition
-            FROM system.tables WHERE database = currentDatabase()",
-        )?;
-        Ok(rows.into_iter().map(|row| (row.name, row.definition)).collect())
-    }
-
-    fn execute(&self, statement: &str) -> Result<()> {
-        if !self.dry_run {
-            self.client.execute(statement)?;
-        }
-        Ok(())
-    }
-
-    fn report_names(&mut self, kind: &'static str, created: &[&str], replaced: &[&str]) {
-        if !created.is_empty() {
-            (self.report)(Change::Created { kind, names: created });
-        }
-        if !replaced.is_empty() {
-            (self.report)(Change::Replaced { kind, names: replaced });
-        }
+        memory::remember(self.client, memory::FLAGS, flags)
     }
 }
 
-fn is_table(statement: &str) -> bool {
-    statement.starts_with("CREATE TABLE")
-}
-
-/// Each `CREATE` statement of one of our scripts, and the name of what it creates.
-fn named(script: &str) -> impl Iterator<Item = (&str, &str)> {
-    statements(script).map(|statement| {
-        let is_keyword = |word: &&str| word.bytes().all(|byte| byte.is_ascii_uppercase());
-        let name = statement.split_whitespace().find(|word| !is_keyword(word)).unwrap_or_default();
-        (name.trim_matches('`'), statement)
-    })
+/// A run in the wrong folder must not take away the contracts of the right one. Release 0.2
+/// remembered no folder, so there another one shows by keeping none of the contracts.
+fn check_folder(plans: &[Plan], remembered: &Flags) -> Result<()> {
+    let rows = plans.iter().flat_map(|plan| &plan.table.rows);
+    let listed: HashSet<Address> = rows.filter_map(|row| row[0].parse().ok()).collect();
+    let mut lost = BTreeSet::new();
+    for plan in plans {
+        lost.extend(plan.removed_contracts()?.into_iter().filter(|one| !listed.contains(one)));
+    }
+    let keeps_some = plans.iter().any(|plan| plan.added() < plan.table.rows.len());
+    match lost.first() {
+        Some(first) if remembered.folder.is_some() || !keeps_some => bail!(
+            "this database was last synced from {}, and this folder lacks {} of its contracts, such as \
+            {first:#x}; to remove them and forget the remembered flags, pass --reset",
+            remembered.folder.as_ref().map_or("another folder".into(), |dir| dir.to_string_lossy()),
+            lost.len(),
+        ),
+        _ => Ok(()),
+    }
 }

@@ -1,10 +1,12 @@
 //! How one table of the registry differs from the folder.
 
+use alloy_primitives::Address;
 use anyhow::{Context, Result};
 use indexmap::IndexMap;
 
-use super::ledger::{self, Hashes, Ledger, hash_of};
+use super::ledger::{self, Hashes, Ledger};
 use crate::clickhouse::Client;
+use crate::clickhouse::memory::hash_of;
 use crate::registry::folder::Table;
 
 pub struct Plan<'a> {
@@ -37,6 +39,22 @@ impl<'a> Plan<'a> {
 
     pub fn removed(&self) -> Vec<u64> {
         self.disowned().filter(|hash| self.present.contains(hash)).collect()
+    }
+
+    /// The contracts of the rows that go. A table's first column has the address.
+    pub fn removed_contracts(&self) -> Result<Vec<Address>> {
+        let (Self { table, hash, .. }, mut found) = (self, Vec::new());
+        for list in ledger::lists(&self.removed()) {
+            let (address, name) = (&table.columns[0], table.name);
+            let query =
+                format!("SELECT DISTINCT {address} AS value FROM {name} WHERE {hash} IN ({list})");
+            found.extend(self.client.values::<String>(&query)?);
+        }
+        Ok(found.iter().filter_map(|text| text.parse().ok()).collect())
+    }
+
+    pub fn added_contracts(&self) -> impl Iterator<Item = Address> {
+        self.missing(&self.present).filter_map(|row| row[0].parse().ok())
     }
 
     /// The ledger goes first, or a kill would leave rows that look like a user's.

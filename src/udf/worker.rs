@@ -209,10 +209,14 @@ fn without_postgres_prefix(hex: &[u8]) -> &[u8] {
     hex.strip_prefix(br"\x").unwrap_or(hex)
 }
 
-/// A raw topic may start with any bytes.
+/// A raw topic may start with any bytes. Some tables write an absent one as a bare prefix.
 #[inline(always)]
 fn topic_without_postgres_prefix(topic: &[u8]) -> &[u8] {
-    if topic.len() == size_of::<B256>() { topic } else { without_postgres_prefix(topic) }
+    match topic {
+        b"0x" | b"0X" => b"",
+        _ if topic.len() == size_of::<B256>() => topic,
+        _ => without_postgres_prefix(topic),
+    }
 }
 
 /// The kind is a constant of the SQL function that calls us.

@@ -71,18 +71,14 @@ const GOLDSKY: [Definition; 3] = [
     ),
 ];
 
-/// The statements that create them. `on_cluster` is empty, or ` ON CLUSTER 'name'`.
-pub fn sql_functions(on_cluster: &str) -> String {
+/// The name of each, and what follows `AS`. One may call those before it.
+pub fn sql_functions() -> Vec<(&'static str, String)> {
     let written = |(name, lambda): Definition| (name, lambda.to_owned());
     let public = FUNCTIONS.iter().filter(|function| function.is_public());
     let definitions = HELPERS.map(written).into_iter();
     let definitions = definitions.chain(public.map(|function| (function.name, wrapper(function))));
     let version = ("_evm_sql_version", format!("() -> '{VERSION}'"));
-    let statements =
-        definitions.chain(GOLDSKY.map(written)).chain([version]).map(|(name, lambda)| {
-            format!("CREATE OR REPLACE FUNCTION {name}{on_cluster} AS {lambda};\n")
-        });
-    statements.collect::<Vec<_>>().join("\n")
+    definitions.chain(GOLDSKY.map(written)).chain([version]).collect()
 }
 
 fn wrapper(function: &Function) -> String {

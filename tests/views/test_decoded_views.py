@@ -11,6 +11,7 @@ from chain import (
     address,
     code,
     column,
+    create,
     create_reorg_tables,
     insert,
     log,
@@ -34,7 +35,7 @@ def create_views(ch, *options, suffix=""):
     tables = [
         text for name in ("logs", "transactions", "traces") for text in (f"--{name}", name + suffix)
     ]
-    ch.run(evm_decode("sql", "views", *tables, *options))
+    create(ch, "views", *tables, *options)
 
 
 @pytest.fixture
@@ -200,7 +201,7 @@ def test_a_source_without_versions_or_times(db):
         "CREATE TABLE `my logs;` ENGINE = Log AS "
         "SELECT * EXCEPT (block_timestamp, block_hash) FROM logs"
     )
-    db.run(evm_decode("sql", "views", "--logs", f"{db.value('SELECT currentDatabase()')}.my logs;"))
+    create(db, "views", "--logs", f"{db.value('SELECT currentDatabase()')}.my logs;")
     assert column(db, VALUES) == ["1"]
 
 
@@ -250,7 +251,7 @@ def test_a_factory_that_is_a_child(db):
 def test_reorgs(db):
     create_reorg_tables(db)
     create_views(db, *REORGS)
-    db.run(evm_decode("sql", "events", "token", "erc20", "--logs", "logs", *REORGS))
+    create(db, "events", "token", "erc20", "--logs", "logs", *REORGS)
     orphan = transfer(102, 0, TOKEN, 666, block_hash=word(666), version=9)
     insert(db, "logs", *(transfer(block, 0, TOKEN, block) for block in (101, 102, 103)), orphan)
     blocks = [
@@ -278,7 +279,7 @@ def test_chains_in_one_table_stay_apart(db):
     insert(db, "logs", transfer(101, 0, TOKEN, 1))
     db.run("CREATE TABLE chains ENGINE = Log AS SELECT *, arrayJoin([1, 5]) AS chain_id FROM logs")
     for options, count in [([], 2), (["--chain", 5], 1)]:
-        db.run(evm_decode("sql", "views", "--logs", "chains", *options))
+        create(db, "views", "--logs", "chains", *options)
         assert len(column(db, VALUES)) == count
 
 
@@ -324,7 +325,7 @@ def test_coverage(db):
     ["decoded_logs", "decoded_calls", "decoded_traces", "decode_coverage", "token__transfer"],
 )
 def test_twins_read_only_their_range(db, view):
-    db.run(evm_decode("sql", "events", "token", "erc20", "--logs", "logs"))
+    create(db, "events", "token", "erc20", "--logs", "logs")
     for table, row in {
         "logs": transfer(101, 0, TOKEN, 1),
         "transactions": transaction(101, 0, TOKEN, payment(1)),

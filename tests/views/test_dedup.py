@@ -15,6 +15,7 @@ from chain import (
     transfer,
     word,
 )
+from tests.support.cases import each_case, play
 from tests.support.clickhouse import evm_decode
 
 TOKEN, STRANGER = address(0), address(1)
@@ -33,31 +34,42 @@ def test_table_cases(ch, url, case):
     assert column(ch, case["query"]) == case["expected"]
 
 
+@each_case("view_cases")
+def test_view_cases(case, ch, tmp_path):
+    play(case, ch, tmp_path)
+
+
+def grouped(rows, key):
+    groups = {}
+    for row in rows:
+        groups.setdefault(key(row), []).append(row)
+    return groups.values()
+
+
+def place(row):
+    index = row["transaction_index"]
+    return row["transaction_hash"] if index is None else index, row["log_index"]
+
+
 def current(rows):
     """The amounts of the token's rows that stay."""
-    places = {}
-    for row in rows:
-        index = row["transaction_index"]
-        transaction = row["transaction_hash"] if index is None else index
-        place = row["chain_id"], row["block_number"], transaction, row["log_index"]
-        places.setdefault(place, []).append(row)
     stay = set()
-    for rivals in places.values():
-
-        def is_live(row, rivals=rivals):
-            same = [r for r in rivals if r["block_hash"] == row["block_hash"]]
-            same = [r for r in same if r["transaction_hash"] == row["transaction_hash"]]
-            return max((r["insert_version"], r["removed"]) for r in same) == (
-                row["insert_version"],
-                0,
-            )
-
-        live = list(filter(is_live, rivals))
-        for row in live:
-            holder = max(live, key=lambda row: row["insert_version"])
-            forks = {r["block_hash"] or r["insert_version"] for r in (row, holder)}
-            if len(forks) == 1 and row["address"] == TOKEN[2:]:
-                stay.add(int(row["data"], 16))
+    for block in grouped(rows, lambda row: (row["chain_id"], row["block_number"])):
+        live = []
+        for same in grouped(block, lambda r: (place(r), r["block_hash"], r["transaction_hash"])):
+            newest = max((row["insert_version"], row["removed"]) for row in same)
+            live += [row for row in same if (row["insert_version"], False) == newest]
+        hashed = [(r["insert_version"], r["block_hash"]) for r in block if not r["removed"]]
+        _, newest_hash = max((pair for pair in hashed if pair[1]), default=(0, None))
+        for rivals in grouped(live, place):
+            holder = max(rivals, key=lambda row: row["insert_version"])
+            for row in rivals:
+                if holder["block_hash"]:
+                    counts = row["block_hash"] == newest_hash
+                else:
+                    counts = row["insert_version"] == holder["insert_version"]
+                if counts and row["block_hash"] in (None, newest_hash):
+                    stay |= {int(row["data"], 16)} if row["address"] == TOKEN[2:] else set()
     return sorted(stay)
 
 
@@ -78,66 +90,74 @@ def history(seed, is_tidy):
             row |= {"insert_version": version, "removed": not is_tidy and rng.random() < 0.15}
             batch[place if is_tidy else len(batch)] = row
         batches.append([*batch.values(), *rng.sample(list(batch.values()), 10)])
-    return batches
+    # A block with nothing to settle.
+    untouched = [transfer(104, index, TOKEN, next(values)) for index in range(3)]
+    return [
+        *batches,
+        [row | {"chain_id": 1, "insert_version": 1, "removed": False} for row in untouched],
+    ]
 
 
 @pytest.mark.parametrize("is_tidy", [True, False])
-def test_all_forms_agree(ch, url, is_tidy):
+def test_all_forms_agree(ch, is_tidy):
     ch.run(evm_decode("sql", "registry"))
     register(ch, (TOKEN, "erc20"))
-    engine = "ReplacingMergeTree(insert_version)" if is_tidy else "MergeTree"
     columns = COLUMNS + ("" if is_tidy else ", removed Bool") + ", insert_version UInt64"
-    tables = {"plain": "MergeTree", "own": engine}
-    for table, engine in tables.items():
-        ch.run(f"""CREATE TABLE {table} ({columns}) ENGINE = {engine} ORDER BY ({PLACE})
-            SETTINGS allow_nullable_key = 1; SYSTEM STOP MERGES {table}""")
-    forms = {"ROW_NUMBER": ["plain"], "arrayEnumerateUniq": ["plain", "--url", url]}
-    forms |= {" FINAL": ["own", "--url", url]} if is_tidy else {}
-    for number, (sign, options) in enumerate(forms.items()):
-        script = create(ch, "views", "--logs", *options, only="decoded_logs(_by_block)?")
-        assert [other for other in forms if other in script] == [sign]
-        ch.run(f"RENAME TABLE decoded_logs TO v{number}, decoded_logs_by_block TO twin{number}")
+    order = f"ORDER BY ({PLACE}) SETTINGS allow_nullable_key = 1"
+    engines = {"log": "Log", "plain": f"MergeTree {order}"}
+    engines |= {"own": f"ReplacingMergeTree(insert_version) {order}"} if is_tidy else {}
+    for table, engine in engines.items():
+        ch.run(f"CREATE TABLE {table} ({columns}) ENGINE = {engine}")
+        ch.run(f"SYSTEM STOP MERGES {table}" if table != "log" else "")
+        script = create(ch, "views", "--logs", table, only="decoded_logs(_by_block)?")
+        assert ("ROW_NUMBER" in script) == (table == "log" or not has_snapshots(ch))
+        ch.run(f"RENAME TABLE decoded_logs TO {table}_view, decoded_logs_by_block TO {table}_range")
+    snapshots = [{"enable_shared_storage_snapshot_in_query": n} for n in (0, 1)]
+    readers = [ch.with_settings(**one) for one in snapshots] if has_snapshots(ch) else [ch]
     for seed in range(3):
         batches = history(seed, is_tidy)
-        for table in tables:
+        for table in engines:
+            rows = [row for batch in batches for row in batch]
+            if table == "own":
+                rows = list({tuple(map(row.get, PLACE.split(", "))): row for row in rows}.values())
+            whole = current(rows)
+            block = current([row for row in rows if row["block_number"] == 102])
+            assert len(block) > 2
             ch.run(f"TRUNCATE {table}")
             for batch in random.Random(seed).sample(batches, len(batches)):
                 insert(ch, table, *batch)
-        rows = [row for batch in batches for row in batch]
-        whole, block = current(rows), current([row for row in rows if row["block_number"] == 102])
-        assert len(block) > 5
-        for number in range(len(forms)):
-            assert column(ch, SHOWN.format(f"v{number}")) == whole
-            assert column(ch, SHOWN.format(f"v{number} WHERE block_number = 102")) == block
-            assert (
-                column(ch, SHOWN.format(f"twin{number}(from_block = 102, to_block = 102)")) == block
-            )
+            reader = readers[seed % len(readers)]
+            assert column(reader, SHOWN.format(f"{table}_view")) == whole, table
+            assert column(reader, SHOWN.format(f"{table}_view WHERE block_number = 102")) == block
+            ranged = f"{table}_range(from_block = 102, to_block = 102)"
+            assert column(reader, SHOWN.format(ranged)) == block
+
+
+def has_snapshots(ch):
+    return ch.value(
+        "SELECT count() FROM system.settings WHERE name LIKE '%shared_storage_snapshot%'"
+    )
 
 
 @pytest.mark.parametrize(
-    ("clauses", "is_enough"),
+    "clauses",
     [
-        (
-            f"(insert_version) PARTITION BY toYYYYMM(block_timestamp) ORDER BY ({IN_CHAIN})",
-            True,
-        ),
-        (f"(insert_version) ORDER BY ({PLACE})", True),
-        (
-            f"(insert_version) PARTITION BY chain_id ORDER BY ({IN_CHAIN})",
-            False,
-        ),
-        ("(insert_version) ORDER BY (block_number, log_index)", False),
-        (f"(insert_version) ORDER BY (address, {PLACE})", False),
-        (f"(block_timestamp) ORDER BY ({PLACE})", False),
-        (f" ORDER BY ({PLACE})", False),
+        "MergeTree ORDER BY block_number",
+        f"ReplacingMergeTree ORDER BY ({IN_CHAIN})",
+        "ReplacingMergeTree ORDER BY (transaction_hash, log_index)",
     ],
 )
-def test_final_is_used_only_where_it_is_enough(ch, url, clauses, is_enough):
-    ch.run(f"""CREATE TABLE logs ({COLUMNS}, insert_version UInt64)
-        ENGINE = ReplacingMergeTree{clauses} SETTINGS allow_nullable_key = 1""")
-    insert(ch, "logs", transfer(101, 0, TOKEN, 1))
-    script = evm_decode("sql", "events", "t", "weth", "--logs", "logs", "--url", url)
-    assert (" FINAL" in script) == is_enough
+def test_without_versions_the_later_insert_is_the_newer_block(ch, clauses):
+    ch.run(evm_decode("sql", "registry"))
+    register(ch, (TOKEN, "erc20"))
+    ch.run(f"""CREATE TABLE logs ({COLUMNS}) ENGINE = {clauses} SETTINGS allow_nullable_key = 1;
+        SYSTEM STOP MERGES logs""")
+    create(ch, "views", "--logs", "logs", only="decoded_logs")
+    insert(ch, "logs", *(transfer(101, n, TOKEN, 7, block_hash=word(9)) for n in range(3)))
+    insert(ch, "logs", transfer(101, 0, TOKEN, 8, block_hash=word(2)))
+    assert column(ch, SHOWN.format("decoded_logs")) == [8]
+    ch.run("SYSTEM START MERGES logs; OPTIMIZE TABLE logs FINAL")
+    assert column(ch, SHOWN.format("decoded_logs")) == [8]
 
 
 def test_a_time_in_the_where_never_shows_a_replaced_row(ch, url):
@@ -168,8 +188,9 @@ def test_a_stream_without_versions_and_copies_in_another_spelling(ch, url):
         hexes = ["block_hash", "transaction_hash", "address", "topic0", "data"]
         copy = final | {name: "0x" + final[name].upper() for name in hexes} | {"topic3": ""}
         insert(ch, "logs", orphan, orphan | {"removed": True}, final, copy)
-    for look in [[], ["--url", url]]:
-        create(ch, "views", "--logs", "logs", *look, only="decoded_logs")
+    ch.run("CREATE VIEW viewed AS SELECT * FROM logs")
+    for source in ("logs", "viewed"):
+        create(ch, "views", "--logs", source, only="decoded_logs")
         assert column(ch, SHOWN.format("decoded_logs")) == list(range(10))
 
 
@@ -188,6 +209,5 @@ def test_final_never_merges_two_chains(ch, url):
     insert(
         ch, "logs", transfer(101, 0, TOKEN, 5, chain_id=5, block_timestamp="2020-01-01 00:00:00")
     )
-    with pytest.raises(RuntimeError, match="now holds another chain"):
-        ch.text("SELECT * FROM decoded_logs")
-    assert (shown(), shown("--chain", 1)) == ([1, 5], [1])
+    assert column(ch, SHOWN.format("decoded_logs")) == [1, 5]
+    assert shown("--chain", 1) == [1]

@@ -18,12 +18,11 @@ def fill(ch, engine, address_of="address"):
 
 
 @pytest.mark.parametrize("kind", ["MergeTree", "ReplacingMergeTree(insert_version)"])
-def test_a_where_on_blocks_reads_only_those(db, url, kind):
+def test_a_where_on_blocks_reads_only_those(db, url, kind, real_server):
     fill(db, f"{kind} ORDER BY (block_number, transaction_index, log_index)")
     create(db, "views", "--logs", "theirs", "--url", url, only="decoded_logs")
     create(db, "events", "t", "erc20", "--logs", "theirs", "--url", url, only="t__transfer")
-    is_recent = db.value("SELECT version()") >= "26"
-    for view in ["decoded_logs"] + ["t__transfer"] * is_recent:
+    for view in ["decoded_logs", "t__transfer"]:
         query = f"SELECT count() FROM {view} WHERE block_number BETWEEN 50000 AND 50009"
         assert db.value(query) == 10
         assert reads_at_most(db, query, 40000)
@@ -32,6 +31,8 @@ def test_a_where_on_blocks_reads_only_those(db, url, kind):
 def test_declared_lower_case_uses_an_index_on_the_address(db, url):
     other = "lower(hex(substring(SHA256(toString(number)), 1, 20)))"
     fill(db, "MergeTree ORDER BY address", f"if(number = 0, address, {other})")
+    # With neither, another contract's row can replace none of ours, and need not be read.
+    db.run("ALTER TABLE theirs DROP COLUMN insert_version, DROP COLUMN block_hash")
     for declared in [[], ["--lower-case"]]:
         create(db, "views", "--logs", "theirs", "--url", url, *declared, only="decoded_logs")
         assert db.value("SELECT count() FROM decoded_logs") == 1
@@ -44,9 +45,8 @@ def test_raw_rows_are_never_the_side_of_a_join_that_is_held_in_memory(db, url, b
         db.run(f"""CREATE TABLE many_{table} ENGINE = MergeTree ORDER BY block_number
             SETTINGS allow_nullable_key = 1 AS SELECT t.* REPLACE ({block} AS block_number),
                 1 AS insert_version, 0 AS removed FROM {table} AS t, numbers(20000) AS n""")
-    for look in [[], ["--url", url]]:
-        tables = ["--logs", "many_logs", "--traces", "many_traces"]
-        create(db, "views", *tables, *look, only="decoded_(logs|traces)")
-        for view in ("decoded_logs", "decoded_traces"):
-            plan = db.text(f"EXPLAIN actions = 1 SELECT * FROM {view}").lower()
-            assert "type: left" in plan and "type: right" not in plan
+    tables = ["--logs", "many_logs", "--traces", "many_traces"]
+    create(db, "views", *tables, only="decoded_(logs|traces)")
+    for view in ("decoded_logs", "decoded_traces"):
+        plan = db.text(f"EXPLAIN actions = 1 SELECT * FROM {view}").lower()
+        assert "type: left" in plan and "type: right" not in plan

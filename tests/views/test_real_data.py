@@ -2,7 +2,7 @@
 
 import pytest
 
-from chain import REORGS, create_reorg_tables
+from chain import REORGS, create, create_reorg_tables
 from tests.support.clickhouse import evm_decode, literal, statements
 from tests.support.tables import insert_file, load_seeds
 
@@ -62,7 +62,7 @@ def mainnet(warehouse, corpus, tmp_path):
             INSERT INTO canonical
             SELECT DISTINCT 1, block_number, hex(SHA256(toString(block_number))), 1
             FROM true_{table}""")
-    ch.run(evm_decode("sql", "views", "--logs", "mixed_logs", "--traces", "mixed_traces", *REORGS))
+    create(ch, "views", "--logs", "mixed_logs", "--traces", "mixed_traces", *REORGS)
     return ch
 
 
@@ -95,7 +95,9 @@ def test_traces_decode_as_with_each_contracts_whole_abi(mainnet):
 
 def test_typed_sums(ch, corpus):
     ch.run(f"CREATE TABLE logs ENGINE = Log AS SELECT * FROM {parquet(corpus, 'mainnet_logs')}")
-    script = evm_decode("sql", "events", "m", corpus / "mainnet_abi_union.json", "--logs", "logs")
+    script = evm_decode(
+        "sql", "events", "m", corpus / "mainnet_abi_union.json", "--logs", "logs", "--url", ch.url
+    )
     for statement in statements(script):
         if "`m__swap_c420`" in statement or "`m__order_fulfilled`" in statement:
             ch.run(statement)

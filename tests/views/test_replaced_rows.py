@@ -117,6 +117,5 @@ def test_a_corrected_address_beside_canonical_blocks(db, url):
     settle_block_101(db)
     insert(db, "logs", transfer(101, 0, address(1), 7, version=2), transfer(101, 1, TOKEN, 8))
     copy_unmerged(db, "SELECT *, insert_version FROM logs", "MergeTree", "block_number")
-    for look in ([], ["--url", url]):
-        create(db, "views", "--logs", "theirs", *REORGS, *look, only="decoded_logs")
-        assert column(db, "SELECT decoded_params['value'] FROM decoded_logs") == ["8"]
+    create(db, "views", "--logs", "theirs", *REORGS, only="decoded_logs")
+    assert column(db, "SELECT decoded_params['value'] FROM decoded_logs") == ["8"]

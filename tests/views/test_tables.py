@@ -4,7 +4,6 @@ import pytest
 
 from chain import (
     ALICE,
-    TRANSFER,
     address,
     column,
     create,
@@ -76,10 +75,9 @@ def test_calls_as_indexers_store_them_and_without_logs(db, url, kind, view):
     assert db.rows(shown) == [[9, "7", ALICE, True]]
 
 
-@pytest.mark.parametrize("look", ["--url", "--lower-case"])
-def test_a_fixed_address_that_ends_in_zeros(db, url, look):
+def test_a_fixed_address_that_ends_in_zeros(db):
     db.run(f"CREATE TABLE theirs ENGINE = Memory AS {recoded('logs', 'fixed')}")
-    options = ["--logs", "theirs", look, *[url] * (look == "--url")]
+    options = ["--logs", "theirs"]
     create(db, "views", *options, only="decoded_logs")
     create(db, "events", "t", "erc20", "--address", TOKEN, *options, only="t__transfer")
     assert db.rows("SELECT decoded_params['value'], value FROM decoded_logs, t__transfer") == [
@@ -121,30 +119,28 @@ def test_a_status_tells_failed_traces_where_no_error_does(db, url):
     assert column(db, "SELECT decoded_input['value'] FROM decoded_traces ORDER BY 1") == ["3", "7"]
 
 
-@pytest.mark.parametrize(
-    ("columns", "abi", "warning"),
-    [
-        ("*, arrayJoin(['base', 'gnosis']) AS network", TRANSFER, "several values of network"),
-        ("* REPLACE (toFixedString('', 32) AS topic3)", TRANSFER, "cannot be NULL"),
-        (
-            "*",
-            "event M(address indexed a, address b); event M(address a, address indexed b)",
-            "first",
-        ),
-    ],
-)
-def test_what_would_be_misread_gets_a_warning(db, url, cli, tmp_path, columns, abi, warning):
-    reshape(db, "logs", columns)
-    (tmp_path / "abi").write_text(abi)
-    assert warning in cli("sql", "events", "t", "abi", "--logs", "theirs", "--url", url).stderr
+def test_topics_that_cannot_be_null_need_their_count(db, url, cli):
+    fixed = ", ".join(
+        f"toFixedString(unhex(ifNull(topic{n}, '')), 32) AS topic{n}" for n in range(4)
+    )
+    reshape(db, "logs", f"{PLACED}, {RAW}, {fixed}, 3 AS how_many")
+    refused = cli("sql", "views", "--logs", "theirs", "--url", url)
+    assert refused.returncode == 1 and "--column topic_count=" in refused.stderr
+    create(db, "views", "--logs", "theirs", "--column", "topic_count=how_many", only="decoded_logs")
+    assert column(db, "SELECT decoded_params['value'] FROM decoded_logs") == ["7"]
+
+
+@pytest.mark.parametrize("command", [["views"], ["events", "t", "erc20"]])
+def test_no_view_is_made_without_a_connection(cli, command):
+    refused = cli("sql", *command, "--logs", "logs")
+    assert (refused.returncode, refused.stdout) == (1, "") and "--url" in refused.stderr
 
 
 def test_a_flag_names_any_other_column(db, url):
     reshape(db, "logs", "* EXCEPT (address, data), address AS `the emitter`, data AS payload")
-    for look in [[], ["--url", url]]:
-        named = ["--column", "address=the emitter", "--column", "logs.data=payload"]
-        create(db, "views", "--logs", "theirs", *named, *look, only="decoded_logs")
-        assert column(db, "SELECT decoded_params['value'] FROM decoded_logs") == ["7"]
+    named = ["--column", "address=the emitter", "--column", "logs.data=payload"]
+    create(db, "views", "--logs", "theirs", *named, only="decoded_logs")
+    assert column(db, "SELECT decoded_params['value'] FROM decoded_logs") == ["7"]
 
 
 @pytest.mark.parametrize(
@@ -172,8 +168,8 @@ def test_a_source_that_is_no_table_is_refused(cli, source):
     assert "CREATE VIEW" in result.stderr
 
 
-def test_a_replicated_database_gets_neither_cluster_nor_paths(ch):
-    for command in [["registry"], ["views", "--logs", "l"]]:
+def test_a_replicated_database_gets_neither_cluster_nor_paths(db, url):
+    for command in [["registry"], ["views", "--logs", "logs", "--url", url]]:
         script = evm_decode("sql", *command, "--cluster", "main", "--replicated-database")
         assert "ENGINE = ReplicatedReplacingMergeTree\n" in script
         assert "ON CLUSTER" not in script and "{replica}" not in script

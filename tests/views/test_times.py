@@ -51,25 +51,30 @@ def test_a_twin_prunes_on_a_number_whose_unit_is_not_known_yet(db, url):
     assert reads_at_most(db, query, 100)
 
 
-def test_a_table_without_times_says_so(db, url, cli):
+def test_a_table_without_times_has_null_for_them(db):
     reshape(db, "logs", "* EXCEPT block_timestamp")
-    assert "no time column" in cli("sql", "views", "--logs", "theirs", "--url", url).stderr
-    for look in [[], ["--url", url]]:
-        create(db, "views", "--logs", "theirs", *look, only="decoded_logs(_by_time)?")
-        assert db.value("SELECT count() FROM decoded_logs") == 1
-        with pytest.raises(RuntimeError, match="no time column"):
-            db.text(
-                "SELECT * FROM decoded_logs_by_time(from_time = 1e9, to_time = 2e9)".replace(
-                    "e9", "0" * 9
-                )
-            )
-
-
-@pytest.mark.parametrize("looks", [False, True])
-def test_every_twin_by_time_names_the_missing_column(db, url, looks):
-    reshape(db, "logs", "* EXCEPT block_timestamp")
-    options = ["--logs", "theirs", "--all-contracts", *["--url", url] * looks]
-    create(db, "views", *options, only=".*_by_time")
+    create(db, "views", "--logs", "theirs", "--all-contracts", only="decoded_logs|.*_by_time")
+    options = ["--logs", "theirs", "--extra-columns", "block_time"]
+    create(db, "events", "t", "erc20", *options, only="t__transfer")
+    assert db.rows("SELECT block_timestamp FROM decoded_logs") == [[None]]
+    assert db.rows("SELECT block_timestamp, block_time FROM t__transfer") == [[None, None]]
     for view in ("decoded_logs", "decode_coverage", "unregistered_contracts"):
         with pytest.raises(RuntimeError, match="(?s)The table has no time column.*THROW_IF"):
             db.rows(f"SELECT * FROM {view}_by_time(from_time = {NOON}, to_time = {NOON + 1})")
+
+
+def test_a_time_parameter_keeps_its_zone(db):
+    create(db, "views", "--logs", "logs", only="decoded_logs_by_time")
+    query = f"SELECT count() FROM decoded_logs_by_time(from_time = {{}}, to_time = {NOON + 1})"
+    in_tokyo = db.with_settings(session_timezone="Asia/Tokyo")
+    for first, rows in [
+        ("'2025-01-01T21:00:00+09:00'", 1),
+        ("'2025-01-01 07:00:01-05:00'", 0),
+        ("'2025-01-01T12:00:00Z'", 1),
+        ("'2025-01-01'", 1),
+        (NOON + 1, 0),
+    ]:
+        assert db.value(query.format(first)) == in_tokyo.value(query.format(first)) == rows
+    assert db.value(query.format("'2025-01-01 12:00:00'")) == 1
+    with pytest.raises(RuntimeError, match="from_time has no time zone"):
+        in_tokyo.value(query.format("'2025-01-01 21:00:00'"))

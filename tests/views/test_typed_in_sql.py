@@ -168,7 +168,9 @@ def test_only_a_dynamic_column_calls_the_udf(warehouse, cli, tmp_path):
         plan = ch.text(f"EXPLAIN actions = 1 SELECT {name} FROM t__memo")
         assert ("evm_inspect_columns" in plan) == calls_it
 
-    result = cli("sql", "events", "t", "abi", "--logs", "logs", "--standalone")
+    result = cli(
+        "sql", "events", "t", "abi", "--logs", "logs", "--standalone", "--url", warehouse.url
+    )
     assert "t__memo lacks text" in result.stderr and "left out t__all" in result.stderr
     ours = column(ch, "SELECT name FROM system.functions WHERE name LIKE '%evm\\_%'")
     assert len(ours) > 20 and not [name for name in ours if f"{name}(" in result.stdout]

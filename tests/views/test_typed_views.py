@@ -46,6 +46,8 @@ def create(warehouse, tmp_path):
                 logs,
                 "--schema",
                 schema,
+                "--url",
+                warehouse.url,
                 *options,
             )
         )
@@ -239,10 +241,13 @@ def test_decimal_columns(warehouse, create):
     [
         ["functions"],
         ["registry"],
-        ["views", "--logs", "l", "--traces", "t"],
-        ["events", "a", "erc20", "--logs", "l"],
+        ["views", "--logs", "logs", "--traces", "traces"],
+        ["events", "a", "erc20", "--logs", "logs"],
     ],
 )
-def test_cluster_ddl_parses(ch, command):
-    for statement in statements(evm_decode("sql", *command, "--cluster", "my 'cluster'")):
+def test_cluster_ddl_parses(warehouse, command):
+    ch = warehouse
+    connection = ["--url", ch.url] * (command != ["functions"])
+    script = evm_decode("sql", *command, *connection, "--cluster", "my 'cluster'")
+    for statement in statements(script):
         assert "ON CLUSTER `my 'cluster'`" in ch.value(f"SELECT formatQuery({literal(statement)})")

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use indicatif::{HumanDuration, MultiProgress, ProgressBar, ProgressStyle};
 
-use crate::cli::sync::counted;
+use crate::cli::changes::counted;
 use crate::scan::{Mode, Notice, Options, Progress};
 
 const LINE_EVERY: Duration = Duration::from_secs(10);

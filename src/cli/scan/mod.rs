@@ -5,23 +5,22 @@ mod status;
 
 use std::path::PathBuf;
 use std::sync::{Arc, RwLock};
-use std::time::{Duration, Instant};
-use std::{mem, thread};
+use std::thread;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use indicatif::MultiProgress;
 
 use super::abi::print_notice;
+use super::changes::{counted, say};
 use super::connection::Connection;
-use super::sync::{counted, say, sync};
-use crate::clickhouse::Client;
+use super::flags::{Rows, Storing, Strangers, given};
+use super::keeper::Keeper;
 use crate::registry::Folder;
 use crate::scan::{self, Contracts, Mode, Options, Topics, Url};
-use crate::sql;
 use display::Display;
 
-const WATCH_EVERY: Duration = Duration::from_millis(500);
-const SYNC_AGAIN_AFTER: Duration = Duration::from_secs(30);
+const WATCH_EVERY: Duration = Duration::from_millis(50);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -33,12 +32,10 @@ pub struct Args {
     /// The folder of contracts_abi.csv and the registry's other CSV files
     #[arg(long, value_name = "DIR", default_value = ".")]
     dir: PathBuf,
-    /// More columns for the views, such as tx_from, tx_to or block_hash
-    #[arg(long, value_name = "NAME", value_delimiter = ',')]
-    extra_columns: Vec<String>,
-    /// Decode a log that its contract's ABI lacks by other contracts' ABIs and the built-in catalogue
-    #[arg(long)]
-    all_contracts: bool,
+    #[command(flatten)]
+    rows: Rows,
+    #[command(flatten)]
+    strangers: Strangers,
     /// Keep up with the head of the chain, and with changes to the folder
     #[arg(long, conflicts_with_all = ["repair", "status"])]
     follow: bool,
@@ -61,9 +58,6 @@ pub struct Args {
     /// Stay this many blocks behind the head
     #[arg(long, value_name = "COUNT", help_heading = "Blocks")]
     confirmations: Option<u64>,
-    /// Look for factories' children only from this block on
-    #[arg(long, value_name = "NUMBER", default_value_t = 0, help_heading = "Blocks")]
-    factories_from_block: u64,
 
     /// Read only this event, by name, signature or hash; may be repeated
     #[arg(long, value_name = "EVENT", help_heading = "Topics")]
@@ -93,6 +87,8 @@ pub struct Args {
     retry_for: Duration,
 
     #[command(flatten)]
+    storing: Storing,
+    #[command(flatten)]
     connection: Connection,
 }
 
@@ -110,15 +106,24 @@ pub fn run(args: &Args) -> Result<()> {
         Url::parse(url).with_context(|| format!("--rpc number {place}"))
     };
     let urls = args.rpc.iter().zip(1..).map(parse).collect::<Result<Vec<_>>>()?;
-    let mut stamp = Folder::stamp(&args.dir);
+    let logs = serde_json::json!({"logs": {"name": "logs"}});
+    let given = given((logs, &args.rows, &args.strangers, &args.storing))?;
+    let mut keeper = Keeper::new(&client, &args.dir, given, args.storing.reset);
     let folder = Folder::read(&args.dir, &mut print_notice)?;
     let contracts = Contracts::of(&folder)?;
     ensure!(
         !contracts.is_empty(),
         "the folder lists no contract; add one with `evm-decode abi fetch`"
     );
-    let options = options(args, &contracts)?;
-    prepare(args, &client, folder)?;
+    let mut options = options(args, &contracts)?;
+    let created = scan::create_tables(&client)?;
+    if !created.is_empty() {
+        say(&format!("Created {}: {}", counted(created.len(), "table"), created.join(", ")));
+    }
+    keeper.sync(&folder)?;
+    let sources = &keeper.synced.flags.views.sources;
+    options.factories_from_block = sources.factories_from_block;
+    options.senders = sources.extra_columns.iter().any(|column| column.starts_with("tx_"));
     scan::forget_silent_nodes(&client);
 
     let (contracts, bars) = (RwLock::new(Arc::new(contracts)), MultiProgress::new());
@@ -129,18 +134,19 @@ pub fn run(args: &Args) -> Result<()> {
     };
     let failed = thread::scope(|scope| {
         let scans: Vec<_> = urls.iter().map(|url| scope.spawn(move || scan(url))).collect();
-        let mut failed_at: Option<Instant> = None;
-        while args.follow && !scans.iter().all(|scan| scan.is_finished()) {
+        while !scans.iter().all(|scan| scan.is_finished()) {
             thread::sleep(WATCH_EVERY);
-            let is_changed = mem::replace(&mut stamp, Folder::stamp(&args.dir)) != stamp;
-            if is_changed || failed_at.is_some_and(|at| at.elapsed() >= SYNC_AGAIN_AFTER) {
-                let warn = |error| eprintln!("warning: the folder's changes must wait: {error:#}");
-                let outcome = bars.suspend(|| reload(args, &client, &contracts).map_err(warn));
-                failed_at = outcome.is_err().then(Instant::now);
-            }
+            keeper.follow(&mut |folder| {
+                let changed = Contracts::of(folder)?;
+                if args.follow && changed != **contracts.read().unwrap() {
+                    *contracts.write().unwrap() = Arc::new(changed);
+                }
+                Ok(())
+            });
         }
         scans.into_iter().map(|scan| scan.join()).filter(|done| !matches!(done, Ok(true))).count()
     });
+    keeper.finish()?;
     ensure!(failed == 0, "the scan failed on {failed} of {}", counted(urls.len(), "node"));
     Ok(())
 }
@@ -159,9 +165,8 @@ fn options(args: &Args, contracts: &Contracts) -> Result<Options> {
         to_block: args.to_block,
         confirmations: args.confirmations,
         topics: Topics::parse(topics, contracts.events.iter())?,
-        factories_from_block: args.factories_from_block,
-        senders: (args.extra_columns.iter())
-            .any(|column| matches!(&*column.trim().to_lowercase(), "tx_from" | "tx_to")),
+        factories_from_block: 0,
+        senders: false,
         authorities: args.connection.authorities(args.rpc.iter().map(String::as_str))?,
         requests: args.requests.into(),
         chains: args.rpc.len(),
@@ -169,25 +174,4 @@ fn options(args: &Args, contracts: &Contracts) -> Result<Options> {
         poll_interval: args.poll_interval,
         retry_for: args.retry_for,
     })
-}
-
-fn prepare(args: &Args, client: &Client, folder: Folder) -> Result<()> {
-    let created = scan::create_tables(client)?;
-    if !created.is_empty() {
-        say(&format!("Created {}: {}", counted(created.len(), "table"), created.join(", ")));
-    }
-    let mut views = sql::Views { all_contracts: args.all_contracts, ..Default::default() };
-    views.sources.extra_columns =
-        args.extra_columns.iter().map(|c| c.trim().to_lowercase()).collect();
-    views.sources.factories_from_block = args.factories_from_block;
-    let views = scan::views(views);
-    sync(client, &folder, "", Some(&views), false).map(drop)
-}
-
-fn reload(args: &Args, client: &Client, contracts: &RwLock<Arc<Contracts>>) -> Result<()> {
-    let folder = Folder::read(&args.dir, &mut print_notice)?;
-    let changed = Contracts::of(&folder)?;
-    prepare(args, client, folder)?;
-    *contracts.write().unwrap() = Arc::new(changed);
-    Ok(())
 }

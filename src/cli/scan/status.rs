@@ -1,17 +1,21 @@
 //! `scan --status`
 
-use std::time::Duration;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use indicatif::HumanDuration;
 
 use super::Args;
 use crate::cli::abi::print_notice;
-use crate::cli::sync::{counted, say};
+use crate::cli::changes::{counted, say};
 use crate::clickhouse::Client;
 use crate::registry::Folder;
 use crate::scan::{self, Contracts, Status};
+use crate::store;
+use crate::sync::Flags;
 
+const TO_CATCH_UP: Duration = Duration::from_secs(4);
 const MAX_GAPS_SHOWN: usize = 10;
 const MAX_ADDRESSES_SHOWN: usize = 3;
 
@@ -33,17 +37,36 @@ pub fn run(client: &Client, args: &Args) -> Result<()> {
             status.failure_age_seconds.is_some_and(|age| success_age.is_none_or(|s| age < s));
         let is_old =
             status.checkpoint_age_seconds.is_some_and(|age| age > args.max_age.as_secs_f64());
+        print(&name, status);
+        let lags = lags(client, status)?;
         let faults = [
+            (lags, "its stored table lags"),
             (has_failed, "it has not worked since its last failure"),
             (is_old, "its checkpoint is older than --max-age"),
             (!status.gaps.is_empty(), "it has gaps"),
         ];
-        print(&name, status);
         let found = faults.iter().filter(|(is_so, _)| *is_so);
         unhealthy.extend(found.map(|(_, fault)| format!("{name}: {fault}")));
     }
     ensure!(unhealthy.is_empty(), "unhealthy: {}", unhealthy.join("; "));
     Ok(())
+}
+
+/// A follower is always a moment behind, so it gets that long to reach the checkpoint.
+fn lags(client: &Client, status: &Status) -> Result<bool> {
+    let table = Flags::recall(client)?.into;
+    if table.is_empty() || status.checkpoint.is_none() {
+        return Ok(false);
+    }
+    let deadline = Instant::now() + TO_CATCH_UP;
+    let mut reached = store::has_reached(client, &table, status.chain)?;
+    while reached < status.checkpoint && Instant::now() < deadline {
+        sleep(TO_CATCH_UP / 20);
+        reached = store::has_reached(client, &table, status.chain)?;
+    }
+    let block = reached.map_or("no block".into(), |block| format!("block {block}"));
+    say(&format!("  stored:        {table} has reached {block}"));
+    Ok(reached < status.checkpoint)
 }
 
 fn print(name: &str, status: &Status) {

@@ -1,45 +1,65 @@
-{# Stage 3, abi: gives each row the few ABI entries that it can match, as _evm_abi, in two look-ups.
-   Address, chain and block give a key for the contract's sources, and key and selector the entries. #}
-{% macro _with_abi(job, rows) %}
-    {% set kind = 'event' if job.table.kind == 'logs' else 'function' %}
-    {% set rows = evm_decode._with_excerpt(job, evm_decode._with_abi_key(job, rows), kind, '_evm_') %}
-    {% set rows = evm_decode._with_excerpt(job, rows, 'error', '_evm_error_') if job.decodes_reverts else rows %}
-    {{ return(evm_decode._with_any_abi(job, rows, kind) if job.all_contracts else rows) }}
-{% endmacro %}
-
-
-{# Leaves out the rows of other contracts, unless all are asked for. #}
-{% macro _with_abi_key(job, rows) %}
-{% set has_one_abi = job.abi or job.abi_source %}
-SELECT placed.*,
-    {{ evm_decode._selector_start(job) }} AS _evm_start,
-    {% if job.decodes_reverts %}
-    {{ evm_decode._selector_start(job, '_evm_output') }} AS _evm_error_start,
+{# Stage 3, abi: gives each row the few ABI entries that it can match, as _evm_abi, in two look-ups. Address, chain
+   and block give a key for the contract's sources, and key and selector the entries. registry.sql describes `abis`.
+   The rows of other contracts are left out, unless all are asked for. #}
+{% macro _with_abi(table, rows, abis, with_errors=false) %}
+{% set kind = 'event' if table.kind == 'logs' else 'function' %}
+{% set has_one_abi = abis.abi or abis.source %}
+SELECT *{{ ', _evm_excerpt AS _evm_abi' ~ (', _evm_error_excerpt AS _evm_error_abi' if with_errors else '') if not abis.all_contracts }}
+FROM (
+    SELECT placed.*, {{ evm_decode._selector_start(table.kind) }} AS _evm_start,
+        {{ evm_decode._selector_start(table.kind, '_evm_output') ~ ' AS _evm_error_start,' if with_errors }}
+        {% if has_one_abi %}
+        materialize(toUInt64(0)) AS _evm_abi_key
+        {% else %}
+        {# Chain -1 stands for all that no version of the contract names. #}
+        if(empty(periods), usual_key, arrayLast(_evm_period -> (_evm_period.1 = -1 OR _evm_period.1 = ifNull(_evm_chain_id, 0))
+            AND _evm_period.2 <= ifNull(_evm_block_number, 0), periods).3) AS _evm_abi_key
+        {% endif %}
+    FROM ({{ rows }}) AS placed
+    {% if not has_one_abi %}
+    {# A SEMI join would filter as the table is read, which FINAL may do on one thread. #}
+    LEFT ANY JOIN ({{ evm_decode._contracts(abis) }}) AS contracts ON {{ evm_decode._bytes('_evm_address', 20) }} = contract
+    {{ 'WHERE materialize(usual_key) != 0' if not abis.all_contracts }}
     {% endif %}
-    {% if has_one_abi %}
-    materialize(toUInt64(0)) AS _evm_abi_key
-    {% elif job.abi_versions %}
-    {# Chain -1 stands for all that no version of the contract names. #}
-    if(empty(periods), usual_key, arrayLast(_evm_period -> (_evm_period.1 = -1 OR _evm_period.1 = ifNull(_evm_chain_id, 0))
-        AND _evm_period.2 <= ifNull(_evm_block_number, 0), periods).3) AS _evm_abi_key
-    {% else %}
-    usual_key AS _evm_abi_key
-    {% endif %}
-FROM ({{ rows }}) AS placed
-{% if not has_one_abi %}
-{# A SEMI join would filter as the table is read, which FINAL may do on one thread. An older
-   server keeps it, as 24.8 pushes a view's WHERE through no other. #}
-{% set filters_later = job.table.dedup == 'final' and job.table.engine.has_snapshots and not job.all_contracts %}
-LEFT {{ 'ANY' if job.all_contracts or filters_later else 'SEMI' }} JOIN ({{ evm_decode._contracts(job) }}) AS contracts
-    ON {{ evm_decode._bytes('_evm_address', 20) }} = contract
-{{ 'WHERE materialize(usual_key) != 0' if filters_later else '' }}
+) AS keyed
+{# A row whose selector the ABI lacks takes the excerpt before it, and each has the anonymous events too. #}
+ASOF LEFT JOIN ({{ evm_decode._excerpts(abis, kind) }}) AS excerpts ON _evm_abi_key = _evm_key AND _evm_start >= _evm_from
+{% if with_errors %}
+ASOF LEFT JOIN ({{ evm_decode._excerpts(abis, 'error', '_evm_error_') }}) AS errors
+    ON _evm_abi_key = _evm_error_key AND _evm_error_start >= _evm_error_from
 {% endif %}
 {% endmacro %}
 
-
-{# A row whose selector the ABI lacks takes the excerpt before it. Each has the anonymous events too,
-   so that needs no second look-up. #}
-{% macro _with_excerpt(job, rows, kind, prefix) %}
-SELECT *{% if not job.all_contracts %}, {{ prefix }}excerpt AS {{ prefix }}abi{% endif %} FROM ({{ rows }}) AS keyed
-ASOF LEFT JOIN ({{ evm_decode._excerpts(job, kind, prefix) }}) AS excerpts ON _evm_abi_key = {{ prefix }}key AND {{ prefix }}start >= {{ prefix }}from
+{# When every contract is decoded, a row that its contract's ABI has no entry for takes one of any registered ABI,
+   else of the catalogue, else a guess from a dump of signatures. #}
+{% macro _with_any_abi(table, rows, abis, blocks, with_errors) %}
+{% set kind = 'event' if table.kind == 'logs' else 'function' %}
+{% set guess = '_evm_guess' if abis.public_signatures else "''" %}
+SELECT unmatched.*,
+    multiIf(_evm_from = _evm_start AND bitTest(_evm_fits, _evm_topic_count), 'contract',
+        _evm_shared != '', if(_evm_shared_is_catalogued, 'catalogue', 'registry'), {{ guess }} != '', 'guess', 'contract') AS _evm_origin,
+    multiIf(_evm_origin = 'contract', _evm_excerpt, _evm_origin = 'guess', {{ guess }}, _evm_shared) AS _evm_abi
+    {% if with_errors %}
+    , if(_evm_error_from = _evm_error_start AND _evm_error_fits != 0 OR _evm_any_error = '',
+        _evm_error_excerpt, _evm_any_error) AS _evm_error_abi
+    {% endif %}
+FROM (SELECT *, toUInt64({{ evm_decode._topic_count() if kind == 'event' else '0' }}) AS _evm_topic_count FROM ({{ rows }})) AS unmatched
+LEFT ANY JOIN ({{ evm_decode._shared_entries(abis, kind, '_evm_shared') }}) AS shared
+    ON _evm_start = _evm_shared_start AND _evm_topic_count = _evm_shared_count
+{% if with_errors %}
+LEFT ANY JOIN ({{ evm_decode._shared_entries(abis, 'error', '_evm_any_error') }}) AS errors ON _evm_error_start = _evm_any_error_start
+{% endif %}
+{% if abis.public_signatures %}
+{# People mine long signatures to collide with popular selectors, so the shortest few are tried. #}
+LEFT ANY JOIN (
+    SELECT reinterpretAsUInt64(left(hash, {{ 8 if kind == 'event' else 4 }})) AS _evm_guess_start,
+        toJSONString(arrayMap(text -> map('evm_decode_guess', text),
+            arraySlice(arraySort(text -> (length(text), text), groupUniqArray(signature)), 1, 8))) AS _evm_guess
+    FROM {{ abis.public_signatures }}
+    WHERE length(hash) >= {{ 32 if kind == 'event' else 4 }} AND hash_start GLOBAL IN (
+        SELECT toUInt32({{ evm_decode._selector_start(table.kind) }})
+        FROM ({{ evm_decode._source(table, evm_decode._payload(table), [blocks]) }}))
+    GROUP BY _evm_guess_start
+) AS guesses ON _evm_start = _evm_guess_start
+{% endif %}
 {% endmacro %}

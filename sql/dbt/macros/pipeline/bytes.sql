@@ -23,7 +23,6 @@
     {{ return({'columns': columns, 'are_valid': are_valid}) }}
 {% endmacro %}
 
-
 {# _evm_bytes for what follows the selector. #}
 {% macro _call_bytes() %}
     {% set columns %}
@@ -36,35 +35,30 @@
     {{ return({'columns': columns, 'are_valid': evm_decode._is_data('_evm_calldata')}) }}
 {% endmacro %}
 
-
 {# unhex takes any text, but only hex digits come back from it as they were. #}
 {% macro _is_data(bytes) -%}
     (NOT _evm_is_hex OR hex({{ bytes }}) = upper(_evm_digits)) AND length({{ bytes }}) <= 16777216
 {%- endmacro %}
-
 
 {% macro _is_word(topic) -%}
     ifNull(length({{ topic }}) = 32 OR (length({{ topic }}) = 64 OR length({{ topic }}) = 66 AND {{ evm_decode._has_prefix(topic) }})
         AND hex(unhex(right({{ topic }}, 64))) = upper(right({{ topic }}, 64)), 0)
 {%- endmacro %}
 
-
 {% macro _digits(text) -%}
     substring({{ text }}, if({{ evm_decode._has_prefix(text) }}, 3, 1))
 {%- endmacro %}
-
 
 {# The numbers are 0x, 0X and \x, read without a copy. #}
 {% macro _has_prefix(text) -%}
     reinterpretAsUInt16({{ text }}) IN (0x7830, 0x5830, 0x785c)
 {%- endmacro %}
 
-
-{% macro _starts_with_selector(job, plan) -%}
-    {%- if plan.selector and job.table.kind == 'logs' -%}
-        {%- set spellings = [plan.selector, '0x' ~ plan.selector, '\\x' ~ plan.selector] -%}
-        ifNull(lower(_evm_topic0) IN ({{ evm_decode._literals(spellings) }}) OR _evm_topic0 = unhex('{{ plan.selector }}'), 0)
-    {%- elif plan.selector -%}
-        {{ evm_decode._selector(job) }} = unhex('{{ plan.selector }}')
+{% macro _starts_with(kind, selector) -%}
+    {%- if kind == 'logs' -%}
+        ifNull(lower(_evm_topic0) IN ({{ evm_decode._literals([selector, '0x' ~ selector, '\\x' ~ selector]) }})
+            OR _evm_topic0 = unhex('{{ selector }}'), 0)
+    {%- else -%}
+        {{ evm_decode._selector(kind) }} = unhex('{{ selector }}')
     {%- endif -%}
 {%- endmacro %}

@@ -1,102 +1,92 @@
-{# What a table's engine and keys say about which of its rows count. #}
-
-{% macro _engine(given) %}
-    {% set query %}
-        SELECT engine, sorting_key, partition_key,
-            extract(replaceRegexpAll(engine_full, '\'[^\']*\',? ?|`', ''), '^\\w*(?:Replacing|Collapsing)MergeTree\\(([^)]*)'),
-            arrayStringConcat(extractAll(create_table_query, 'INDEX \\S+ `?(\\w+)`? TYPE minmax'), ', '),
-            toString(ifNull((SELECT count() FROM system.settings WHERE name = 'enable_shared_storage_snapshot_in_query' AND value = '1'), 0)),
-            (extractAll(engine_full, '\'([^\']*)\'') AS arguments)[if(engine = 'Merge', 1, 2)], replaceAll(arguments[if(engine = 'Merge', 2, 3)], '\\\\', '\\')
-        FROM system.tables WHERE database = {{ given.database }} AND name = {{ given.name }}
-    {% endset %}
-    {% set row = (evm_decode._ask(query) if given.name else []) | first | default(['', '', '', '', '', '0', '', '']) %}
-    {% set under = evm_decode._engine_under(row[0], evm_decode._literal(row[6]) if row[6] else given.database, evm_decode._literal(row[7])) %}
-    {% set arguments = (row[3] if 'Replacing' in row[0] else '').split(', ') + [''] %}
+{# What the engines and keys under a source say about which of its rows count:
+     is_local            it is a MergeTree itself, with parts and a sorting `key`
+     is_remote           other servers read it
+     merges              an engine replaces or collapses rows, so it is read with FINAL
+     is_per_partition    FINAL keeps to each partition, as across them it could take two rows for one
+     is_keyed_by_place   FINAL leaves one row in each place; is_keyed_by_fork, one for each block hash
+     columns, sign       the engine's version and marks, by our names; a collapsing engine's sign
+     scans               the databases of the scans whose logs it holds #}
+{% macro _engine(table, columns) %}
+    {% set own = evm_decode._tables('database = ' ~ table.database ~ ' AND name = ' ~ table.name) if table.name else [] %}
+    {% set name = own[0].engine if own else '' %}
+    {% set under = evm_decode._tables_under(table, own or [{'text': table.described_by or table.sql}]) %}
+    {% set merging = under | selectattr('merges') | list %}
+    {% set names, first = table.names, (merging or under or [{'key': [], 'arguments': []}])[0] %}
+    {% set chains = ([names.get('chain_id')] + table.networks) | select | list %}
+    {% set place = chains + [names.get('block_number'), names.get('transaction_index')]
+        + [names.get('log_index'), names.get('trace_address')] %}
+    {% set result = namespace(is_per_partition=false, columns={}) %}
+    {% for column in (chains + place + [names.get('transaction_hash')]) | select if merging and column not in first.key %}
+        {% set result.is_per_partition = result.is_per_partition or column in chains or column in first.partition %}
+    {% endfor %}
+    {% set roles = ['sign'] if 'Collapsing' in first.get('engine', '') else ['insert_version', 'is_deleted'] %}
+    {% for column in first.arguments[:roles | length] if merging %}
+        {% set result.columns = dict(result.columns, **({roles[loop.index0]: column} if column in columns else {})) %}
+    {% endfor %}
+    {% set replaces = 'MergeTree' in name and 'Replacing' in name %}
     {{ return({
-        'name': row[0],
-        'key': (row[1] | replace('`', '')).split(', ') | select | list,
-        'partition': row[2],
-        'version': arguments[0],
-        'sign': row[3].split(', ')[0] if 'Collapsing' in row[0] else under.sign,
-        'columns': under.columns or dict({'insert_version': arguments[0]} if arguments[0] else {}, **({'is_deleted': arguments[1]} if arguments[1] else {})),
-        'range_indexes': row[4].split(', '),
-        'has_snapshots': row[5] == '1',
+        'name': name, 'is_local': 'MergeTree' in name, 'key': first.key if 'MergeTree' in name else [],
+        'is_remote': table.is_remote or under | selectattr('cluster') | list | length > 0,
+        'merges': merging | length > 0, 'is_per_partition': result.is_per_partition, 'columns': result.columns,
+        'is_keyed_by_place': replaces and not first.key | reject('in', place) | list,
+        'is_keyed_by_fork': replaces and not first.key | reject('in', place + [names.get('block_hash'), 'fingerprint']) | list,
+        'has_version': under | selectattr('has_version') | rejectattr('merges') | list | length > 0,
+        'scans': under | selectattr('is_scan') | map(attribute='database') | unique | list,
     }) }}
 {% endmacro %}
 
-
-{# A Distributed or a Merge table shows the rows of others, whose engine says which of them count. #}
-{% macro _engine_under(engine, database, name) %}
-    {% set query %}
-        SELECT name FROM system.tables
-        WHERE database = {{ database }} AND {{ 'match(name, ' ~ name ~ ')' if engine == 'Merge' else 'name = ' ~ name }} AND engine LIKE '%MergeTree'
-        ORDER BY name LIMIT 1
-    {% endset %}
-    {% for row in (evm_decode._ask(query) if engine in ['Distributed', 'Merge'] else []) %}
-        {{ return(evm_decode._engine({'database': database, 'name': evm_decode._literal(row[0])})) }}
+{# The tables that hold the rows of these, through views, Merge, Buffer and Distributed tables. #}
+{% macro _tables_under(source, tables) %}
+    {% set result = namespace(found=[]) %}
+    {% for table in tables %}
+        {% set engine, quoted = table.get('engine', 'View'), table.get('quoted') %}
+        {% if engine in ['View', 'MaterializedView'] %}
+            {% set text = 'splitByRegexp(\'[\\\\s(),;]+\', replaceRegexpAll(' ~ evm_decode._literal(table.text) ~ ", '[`\"]', ''))" %}
+            {% set inner = evm_decode._tables('has(' ~ text ~ ", database || '.' || name)" ~ (
+                '' if table.name else ' OR database = currentDatabase() AND has(' ~ text ~ ', name)'), table.cluster) %}
+        {% elif engine in ['Merge', 'Buffer', 'Distributed'] %}
+            {% set database, name = quoted[1:3] if engine == 'Distributed' else quoted[:2] %}
+            {% set condition = 'database = ' ~ evm_decode._literal(database or table.database) ~ " AND engine != '" ~ engine ~ "' AND "
+                ~ ('match(name, ' if engine == 'Merge' else 'equals(name, ') ~ evm_decode._literal(name) ~ ')' %}
+            {% set cluster = quoted[0] if engine == 'Distributed' else table.cluster %}
+            {% set inner = evm_decode._tables(condition, cluster, engine == 'Distributed') %}
+            {% if not inner and engine == 'Distributed' %}
+                {% do evm_decode._refuse(source, 'is spread over shards whose table ' ~ name ~ ' this user cannot see') %}
+            {% endif %}
+        {% endif %}
+        {% set under = [table] if inner is undefined else evm_decode._tables_under(source, inner) %}
+        {# A query that names the version or the canonical blocks has dealt with them. #}
+        {% for one in under %}
+            {% set text = table.text if engine == 'View' else '' %}
+            {% set result.found = result.found + [dict(one, has_version=one.has_version and 'insert_version' not in text,
+                is_scan=one.is_scan and 'canonical_blocks' not in text)] %}
+        {% endfor %}
     {% endfor %}
-    {{ return({'columns': {}, 'sign': ''}) }}
+    {{ return(result.found) }}
 {% endmacro %}
 
-
-{# A copy of another database's table may delete a row by its key alone, with no hash to match it by. #}
-{% macro _deletes_by_key(table) %}
-    {{ return('Replacing' in table.engine.name and 'is_deleted' in table.names and evm_decode._ask(
-        "SELECT '' FROM " ~ table.sql ~ ' WHERE ' ~ evm_decode._is_true(evm_decode._column(table, 'is_deleted'))
-        ~ ' AND ifNull(empty(' ~ evm_decode._column(table, 'transaction_hash') ~ '), 1) LIMIT 1') | length > 0) }}
-{% endmacro %}
-
-
-{# FINAL is enough where the engine replaces rows by our rule: its key is a row's place, and its
-   version is ours. Beside canonical blocks nothing replaces across forks, so the key must hold the
-   block's hash, and may hold more. Any other MergeTree is split or grouped. #}
-{% macro _cheapest_dedup(table, all_columns) %}
-    {% set names, engine = table.names, table.engine %}
-    {% set place = [names.get('block_number'), names.get('transaction_index')]
-        + {'logs': [names.get('log_index')], 'transactions': [], 'traces': [names.get('trace_address')]}[table.kind] %}
-    {% set others = engine.key | reject('in', place + [names.get('chain_id')]) | list %}
-    {% set partitioned_by = namespace(other=false) %}
-    {% for name in all_columns if name in engine.partition and name not in engine.key + [names.get('block_timestamp')] %}
-        {% set partitioned_by.other = partitioned_by.other or name not in names.get('block_timestamp', '') and 'Date' not in all_columns[name] %}
-    {% endfor %}
-    {% set replaces_by_place = 'Replacing' in engine.name
-        and engine.version == names.get('insert_version', '')
-        and not place | reject('in', engine.key) | list
-        and (names.get('block_hash') in others if table.settled_by else not others)
-        and not partitioned_by.other
-        and 'removed' not in names and 'is_deleted' not in names %}
-    {% set slower = ('split' if engine.has_snapshots else 'grouped') if 'MergeTree' in engine.name
-        else 'grouped' if engine.name == 'Distributed' else 'ranked' %}
-    {% if not replaces_by_place or evm_decode._key_joins_strangers(table) %}
-        {{ return({'dedup': slower}) }}
-    {% elif 'chain_id' not in names or names.chain_id in engine.key %}
-        {{ return({'dedup': 'final'}) }}
-    {% endif %}
-    {# FINAL would merge two chains, even where the engine keeps them apart in their partitions. #}
-    {% set chains = [table.chain] if table.chain else evm_decode._chains(table) %}
-    {{ return({'dedup': 'final', 'only_chain': chains[0] | string} if chains | length == 1 else {'dedup': slower}) }}
-{% endmacro %}
-
-
-{% macro _chains(table) %}
-    {{ return([table.only_chain] if table.only_chain else evm_decode._ask(
-        'SELECT toString(chain) FROM (SELECT DISTINCT toUInt64(ifNull(' ~ evm_decode._column(table, 'chain_id') ~ ', 0)) AS chain FROM ' ~ table.sql ~ ')'
-    ) | map('first') | list) }}
-{% endmacro %}
-
-
-{# Whether a sample shows rows that are different to us, and the same to the engine. They are lost at
-   its next merge; until then the slower form still shows them. #}
-{% macro _key_joins_strangers(table) %}
+{# Those of this server, or of a cluster. A server that holds a shard itself needs no grant to ask the others. #}
+{% macro _tables(condition, cluster=none, may_be_here=false) %}
     {% set query %}
-        SELECT toString(count()) FROM (
-            SELECT 1 FROM (SELECT {{ evm_decode._column(table, 'transaction_hash') }} AS _evm_transaction,
-                {{ evm_decode._column(table, 'block_hash') }} AS _evm_fork,
-                toString(tuple({% for name in table.key %}{{ evm_decode._identifier(name) if name in table.names.values() | list else name }}, {% endfor %}0)) AS _evm_key
-                FROM {{ table.sql }} LIMIT 20000)
-            GROUP BY _evm_key
-            HAVING notEmpty(min(_evm_fork)) AND uniqExact(_evm_transaction) > uniqExact(_evm_fork)
-        )
+        SELECT DISTINCT database, name, engine, replaceAll(sorting_key, '`', ''), partition_key,
+            extract(replaceRegexpAll(engine_full, '\'[^\']*\',? ?|`', ''), '^\\w*MergeTree\\(([^)]*)'),
+            replaceAll(arrayStringConcat(extractAll(engine_full, '\'([^\']*)\''), '\n'), '\\\\', '\\'),
+            if(engine = 'View', as_select, extract(create_table_query, '^CREATE MATERIALIZED VIEW \\S+.*? TO (\\S+)')),
+            toString(position(create_table_query, '`insert_version` ') > 0),
+            toString(arrayAll(column -> position(create_table_query, column) > 0,
+                ['`chain_id` UInt64', '`fingerprint` UInt64', '`block_hash` FixedString(32)']))
     {% endset %}
-    {{ return(evm_decode._ask(query)[0][0] != '0') }}
+    {% set rest = ' WHERE ' ~ condition ~ ' ORDER BY database, name' %}
+    {% set here = evm_decode._ask(query ~ 'FROM system.tables' ~ rest) if may_be_here or not cluster else [] %}
+    {% set there = 'FROM cluster(' ~ evm_decode._literal(cluster or '') ~ ', system.tables)' %}
+    {% set result = namespace(found=[]) %}
+    {% for row in here or (evm_decode._ask(query ~ there ~ rest) if cluster else []) %}
+        {% set result.found = result.found + [{
+            'database': row[0], 'name': row[1], 'engine': row[2], 'key': row[3].strip('()').split(', ') | select | list,
+            'partition': row[4], 'arguments': row[5].split(', '), 'quoted': row[6].split('\n'), 'text': row[7],
+            'has_version': row[8] == '1', 'is_scan': row[9] == '1', 'cluster': cluster,
+            'merges': 'Replacing' in row[2] or 'Collapsing' in row[2],
+        }] %}
+    {% endfor %}
+    {{ return(result.found) }}
 {% endmacro %}

@@ -6,52 +6,39 @@
     tuple(COLUMNS('^{{ column }}$'), {{ default }}).1
 {%- endmacro %}
 
-
-{# A String of the same bytes. A cast would cut a FixedString's trailing zeros, and concat copies,
-   so it is left out for what is a String already. #}
-{% macro _as_string(sql, type=none) -%}
-    {%- if not type -%}
-        if(match(toTypeName({{ sql }}), '\\bString\\b'), {{ sql }}, concat({{ sql }}, ''))
-    {%- else -%}
-        {{ sql if 'String' in type and 'Fixed' not in type else 'concat(' ~ sql ~ ", '')" }}
-    {%- endif -%}
+{# A String of the same bytes. A cast would cut a FixedString's trailing zeros, and concat copies. #}
+{% macro _as_string(sql, type) -%}
+    {{ sql if 'String' in type and 'Fixed' not in type else 'concat(' ~ sql ~ ", '')" }}
 {%- endmacro %}
-
 
 {# The bytes of an address (20) or a hash (32), whether it is raw, or hex after any prefix. #}
 {% macro _bytes(sql, size) -%}
     ifNull(if(length({{ sql }}) < {{ 2 * size }}, concat({{ sql }}, ''), unhex(right({{ sql }}, {{ 2 * size }}))), '')
 {%- endmacro %}
 
-
 {# The bytes of an address in a table that people fill. #}
 {% macro _typed_address(sql) -%}
     ifNull(if(length({{ sql }}) = 20, concat({{ sql }}, ''), unhex(extract({{ sql }}, '([0-9a-fA-F]{40})\\s*$'))), '')
 {%- endmacro %}
-
 
 {# An address or a hash as 0x and lower-case hex. #}
 {% macro _hex(sql, size) -%}
     concat('0x', lower(hex({{ evm_decode._bytes(sql, size) }})))
 {%- endmacro %}
 
-
 {% macro _is_true(sql) -%}
     ifNull(lower(toString({{ sql }})) IN ('1', 'true', 't'), 0)
 {%- endmacro %}
-
 
 {# A status that is a number, a node's hex or a word. NULL, as before Byzantium, stays NULL. #}
 {% macro _is_success(sql) -%}
     match(toString({{ sql }}), '(?i)^((0x)?0*1|t|true|ok|success(ful)?)$')
 {%- endmacro %}
 
-
 {# A word that neither knows drops no row. #}
 {% macro _is_failure(sql) -%}
     match(toString({{ sql }}), '(?i)^((0x)?0+|f|false|(fail|revert|error).*)$')
 {%- endmacro %}
-
 
 {# An amount that is hex, decimal, a float or raw bytes. #}
 {% macro _amount(sql) -%}
@@ -63,24 +50,20 @@
         reinterpretAsUInt256(reverse({{ text }})))
 {%- endmacro %}
 
-
 {# A trace address as text that starts with that of every call above it: 0_2_ for [0, 2]. #}
 {% macro _trace_path(sql) -%}
     arrayStringConcat(arrayMap(_evm_x -> concat(_evm_x, '_'), extractAll(ifNull(toString({{ sql }}), ''), '[0-9]+')))
 {%- endmacro %}
 
-
 {% macro _literals(texts) -%}
-    {% for text in texts %}{{ evm_decode._literal(text) }}{{ ', ' if not loop.last else '' }}{% endfor %}
+    {% for text in texts %}{{ evm_decode._literal(text) }}{{ ', ' if not loop.last }}{% endfor %}
 {%- endmacro %}
-
 
 {% macro _all(conditions) -%}
     {{ conditions | select | join(' AND ') or '1' }}
 {%- endmacro %}
 
-
 {# A shard cannot read the initiator's tables, so a subquery's rows are sent to it. #}
-{% macro _in(job, query) -%}
-    {{ 'GLOBAL IN' if job.table.is_remote else 'IN' }} ({{ query }})
+{% macro _in(table, query) -%}
+    {{ 'GLOBAL IN' if table.engine.is_remote else 'IN' }} ({{ query }})
 {%- endmacro %}

@@ -1,130 +1,141 @@
 {# Stage 1, source: a table's own columns and encodings -> ours, whose names start with _evm_.
-   Addresses and hashes keep the table's form, and the others are Strings that the decoder reads. #}
+   Addresses and hashes keep the table's form, and the other bytes are Strings that the decoder reads. #}
 
-{# The rows that pass the conditions, which may use our names as well as the table's. ClickHouse takes
-   time to plan even a column that nothing reads, so keys_only leaves out the payload. #}
-{% macro _source(job, conditions=[], is_final=false, keys_only=false, is_guarded=false) %}
-{% set table = job.table %}
-{% set version = evm_decode._column(table, 'insert_version') %}
-{% set marks = ['removed', 'is_deleted'] | select('in', table.names if table.types else ['removed', 'is_deleted']) | list %}
-SELECT
-    {{ evm_decode._column(table, 'block_number') }} AS _evm_block_number,
-    {% for name, sql in evm_decode._carried_columns(job).items() if not keys_only or name[5:] in evm_decode._keys() %}
-    {{ sql }} AS {{ name }},
-    {% endfor %}
-    {{ version if table.types and 'Nullable' not in table.types.get('insert_version', '')
-        else 'ifNull(' ~ version ~ ', defaultValueOfArgumentType(assumeNotNull(' ~ version ~ ')))' }} AS _evm_version,
-    {% for mark in marks %}{{ evm_decode._is_true(evm_decode._column(table, mark)) }} OR {% endfor %}0 AS _evm_removed,
-    {{ evm_decode._all([job.wanted, job.shown]) }} AS _evm_wanted
-FROM {{ table.sql }}{{ ' FINAL' if is_final or table.needs_final else '' }}
-{% if is_final and table.only_chain and not is_guarded %}
-PREWHERE {{ evm_decode._only_chain(job) }}
-{% endif %}
-WHERE {{ evm_decode._all([
-    job.range, '_evm_chain_id = ' ~ job.chain if job.chain else none, evm_decode._identifier(table.sign) ~ ' > 0' if table.sign else none,
-] + conditions) }}
+{# The rows that pass the conditions, which may use our names as well as the table's. They have these columns, and
+   are as they are stored unless is_final has the engine merge them. #}
+{% macro _source(table, columns, where=[], is_final=false) %}
+{% set is_final = is_final and table.engine.merges %}
+SELECT {% for name, sql in columns.items() %}{{ ', ' if not loop.first }}{{ sql }} AS {{ name }}{% endfor %}
+
+FROM {{ table.sql }}{{ ' FINAL' if is_final and table.engine.is_local }}
+WHERE {{ evm_decode._all(where + [
+    '_evm_chain_id = ' ~ table.chain if table.chain and 'chain_id' in table.names,
+    evm_decode._column(table, 'sign') ~ ' > 0' if is_final and 'sign' in table.names,
+]) }}
 {% if is_final %}
-SETTINGS do_not_merge_across_partitions_select_final = 0
+SETTINGS {{ 'final = 1, ' if not table.engine.is_local }}do_not_merge_across_partitions_select_final = {{ table.engine.is_per_partition | int }}
 {% endif %}
 {% endmacro %}
 
-
-{# Keeps other chains away from FINAL: those that the job leaves out, or by an error those that came
-   after the table was looked at. #}
-{% macro _only_chain(job) -%}
-    {%- set is_ours = 'toUInt64(ifNull(' ~ evm_decode._column(job.table, 'chain_id') ~ ', 0)) = ' ~ job.table.only_chain -%}
-    {{ is_ours if job.chain else 'NOT throwIf(NOT (' ~ is_ours ~ "), 'The table now holds another chain: create this view again')" }}
-{%- endmacro %}
-
-
-{# The columns that place a row, or that a range can be about. #}
-{% macro _keys() %}
-    {{ return(['chain_id', 'block_timestamp', 'transaction_index', 'log_index', 'trace_address', 'address']) }}
+{# The columns that say where and when a row is, and whose. ClickHouse takes time to plan even one that nothing reads. #}
+{% macro _keys(table) %}
+    {% set position = {'logs': ['log_index'], 'transactions': [], 'traces': ['trace_address']}[table.kind] %}
+    {% set keys = {
+        '_evm_block_number': evm_decode._column(table, 'block_number'),
+        '_evm_chain_id': evm_decode._column(table, 'chain_id', 'toUInt64(' ~ (table.chain or 0) ~ ')'),
+        '_evm_block_hash': evm_decode._column(table, 'block_hash', "''"),
+        '_evm_block_timestamp': evm_decode._column(table, 'block_timestamp') if table.keeps_time else evm_decode._time_of(table),
+        '_evm_transaction_index': evm_decode._column(table, 'transaction_index', 'CAST(NULL AS Nullable(UInt64))'),
+        '_evm_address': evm_decode._column(table, 'address'),
+    } %}
+    {{ return(dict(keys, **{'_evm_' ~ position[0]: evm_decode._column(table, position[0])}) if position else keys) }}
 {% endmacro %}
 
-
-{# What later stages read, besides the block's number. #}
-{% macro _carried_columns(job) %}
-    {% set table = job.table %}
-    {% set named_chain = 'toUInt64(' ~ (job.chain or 0) ~ ')' %}
-    {% set result = namespace(columns={
-        '_evm_chain_id': evm_decode._column(table, 'chain_id') if 'chain_id' in table.names
-            else named_chain if table.types else evm_decode._optional('chain_id', named_chain),
-        '_evm_block_timestamp': evm_decode._time_of(table),
-    }) %}
-    {% for column in ['block_hash', 'transaction_hash', 'transaction_index', 'address'] + {
-        'logs': ['log_index'],
-        'transactions': ['nonce', 'gas_price', 'value'],
-        'traces': ['trace_address', 'value', 'call_type', 'error'],
-    }[table.kind] + (job.also_read or []) %}
-        {% set result.columns = dict(result.columns, **{'_evm_' ~ column: evm_decode._column(table, column)}) %}
-    {% endfor %}
-    {% if '_evm_success' in result.columns %}
-        {% set result.columns = dict(result.columns, _evm_success=evm_decode._is_success(result.columns._evm_success)) %}
-    {% elif table.kind == 'traces' and 'success' in table.names and 'error' not in table.names %}
-        {% set error = 'if(' ~ evm_decode._is_failure(evm_decode._column(table, 'success')) ~ ", 'failed', " ~ result.columns._evm_error ~ ')' %}
-        {% set result.columns = dict(result.columns, _evm_error=error) %}
-    {% endif %}
-    {% for column in ['topic0', 'topic1', 'topic2', 'topic3', 'data'] if table.kind == 'logs' %}
-        {% set result.columns = dict(result.columns, **{'_evm_' ~ column: evm_decode._log_text(table, column)}) %}
-    {% endfor %}
-    {% for column in ['input'] + (['output'] if '_evm_output' in result.columns else []) if table.kind != 'logs' %}
-        {% set result.columns = dict(result.columns, **{'_evm_' ~ column: evm_decode._call_text(table, column)}) %}
+{# The keys, and what later stages read. `also` names columns that only some jobs need. #}
+{% macro _payload(table, also=[]) %}
+    {% set no_number, no_text = 'CAST(NULL AS Nullable(UInt64))', 'CAST(NULL AS Nullable(String))' %}
+    {% set status = evm_decode._column(table, 'success', no_text) if 'error' not in table.names else none %}
+    {% set stand_ins = {'nonce': no_number, 'gas_price': no_number, 'value': no_text,
+        'error': 'if(' ~ evm_decode._is_failure(status) ~ ", 'failed', " ~ no_text ~ ')' if status else none} %}
+    {% set result = namespace(columns=evm_decode._keys(table)) %}
+    {% for ours in ['transaction_hash'] + also + {
+        'logs': ['topic0', 'topic1', 'topic2', 'topic3', 'data'],
+        'transactions': ['nonce', 'gas_price', 'value', 'input'],
+        'traces': ['value', 'call_type', 'error', 'input'],
+    }[table.kind] %}
+        {% set sql = evm_decode._topic(table, ours[-1] | int) if ours[:-1] == 'topic'
+            else evm_decode._column(table, ours, stand_ins.get(ours)) %}
+        {% set sql = evm_decode._as_string(sql, table.types[ours]) if ours in ['data', 'input', 'output'] else sql %}
+        {# Raw calldata can start with the bytes of \x, so the address tells whether they are a prefix. #}
+        {% set sql = 'if(length(_evm_address) = 42 AND startsWith(' ~ sql ~ ", '\\\\x'), substring(" ~ sql ~ ', 3), ' ~ sql ~ ')'
+            if ours in ['input', 'output'] else evm_decode._is_success(sql) if ours == 'success' else sql %}
+        {% set result.columns = dict(result.columns, **{'_evm_' ~ ours: sql}) %}
     {% endfor %}
     {{ return(result.columns) }}
 {% endmacro %}
 
-
-{% macro _log_text(table, column) %}
-    {% if column == 'data' or not table.has_one_topics_column %}
-        {% set text = evm_decode._as_string(evm_decode._column(table, column), table.types.get(column)) %}
-        {{ return('if(length(' ~ text ~ ") = 2, '', " ~ text ~ ')' if table.prefixes_absent_topics and column != 'data' else text) }}
-    {% endif %}
-    {% set topics, type = evm_decode._column(table, 'topics'), table.types.topics %}
-    {% set position = column[-1] | int %}
-    {% if 'Array' in type %}
-        {# Past the end of an array of FixedStrings lies a word of zeros, which is a topic too. #}
-        {% set strings = "arrayMap(_evm_x -> concat(_evm_x, ''), " ~ topics ~ ')' if 'Fixed' in type else topics %}
-        {{ return(strings ~ '[' ~ (position + 1) ~ ']') }}
-    {% endif %}
-    {# Hex with any punctuation between, or else raw words end to end. #}
-    {% set text = 'ifNull(' ~ topics ~ ", '')" %}
-    {{ return('if(match(left(' ~ text ~ ", 16), '^[\\\\s -~]*$'), splitByNonAlpha(replaceAll(replaceAll(lower(" ~ text ~ "), 'null', ''), '\\\\x', '0x'))["
-        ~ (position + 1) ~ '], substring(' ~ text ~ ', ' ~ (32 * position + 1) ~ ', 32))') }}
-{% endmacro %}
-
-
-{# Raw calldata can start with the bytes of \x, so the address tells whether they are a prefix. #}
-{% macro _call_text(table, column) -%}
-    {%- set text = evm_decode._as_string(evm_decode._column(table, column), table.types.get(column)) -%}
-    if(length(_evm_address) = 42 AND startsWith({{ text }}, '\\x'), substring({{ text }}, 3), {{ text }})
+{% macro _topic(table, position) -%}
+    {%- set ours = 'topics' if table.has_topic_list else 'topic' ~ position -%}
+    {%- set sql, type = evm_decode._column(table, ours), table.types[ours] -%}
+    {%- if ours != 'topics' and 'topic_count' in table.names and 'Fixed' in type -%}
+        if({{ evm_decode._column(table, 'topic_count') }} > {{ position }}, concat({{ sql }}, ''), '')
+    {%- elif ours != 'topics' -%}
+        {{ evm_decode._as_string(sql, type) }}
+    {%- elif 'Array' in type -%}
+        {#- Past the end of an array of FixedStrings lies a word of zeros, which is a topic too. -#}
+        {{ "arrayMap(_evm_x -> concat(_evm_x, ''), " ~ sql ~ ')' if 'Fixed' in type else sql }}[{{ position + 1 }}]
+    {%- else -%}
+        {#- Hex with any punctuation between, or else raw words end to end. -#}
+        if(match(left(ifNull({{ sql }}, ''), 16), '^[\\s -~]*$'),
+            splitByNonAlpha(replaceAll(replaceAll(lower(ifNull({{ sql }}, '')), 'null', ''), '\\x', '0x'))[{{ position + 1 }}],
+            substring(ifNull({{ sql }}, ''), {{ 32 * position + 1 }}, 32))
+    {%- endif -%}
 {%- endmacro %}
 
+{# A block's time as a date and time, from whatever the table holds: text, hex, or seconds down to nanoseconds. #}
+{% macro _time_of(table, sql=none) -%}
+    {%- set sql = sql or evm_decode._column(table, 'block_timestamp', "CAST(NULL AS Nullable(DateTime64(0, 'UTC')))") -%}
+    {%- set type = table.types.get('block_timestamp', 'DateTime') -%}
+    {%- if 'DateTime' in type -%}
+        {{ sql }}
+    {%- elif 'String' in type -%}
+        if(startsWith({{ sql }}, '0x'), {{ evm_decode._from_ticks('reinterpretAsUInt64(reverse(unhex(substring(' ~ sql ~ ', 3))))') }},
+            parseDateTimeBestEffortOrNull({{ sql }}, 'UTC'))
+    {%- else -%}
+        {{ 'toDateTime(' ~ sql ~ ", 'UTC')" if 'Date' in type or 'Int32' in type else evm_decode._from_ticks('toUInt64(' ~ sql ~ ')') }}
+    {%- endif -%}
+{%- endmacro %}
 
-{# True for the rows of the contracts that a query lists, as bytes. Only a condition on the bare
-   column can use an index, and that needs to know how addresses are spelled. #}
-{% macro _is_among(job, contracts) %}
-    {% set type = job.table.types.get('address', '') %}
-    {% if not evm_decode._knows_spelling(job) %}
-        {{ return(evm_decode._bytes('_evm_address', 20) ~ ' ' ~ evm_decode._in(job, contracts)) }}
-    {% endif %}
-    {% set digits = 'lower(hex(contract))' %}
-    {# To compare a FixedString with Strings, IN casts it to one, which cuts its trailing zeros. #}
-    {% set fixed = 'toFixedString(left(contract, 20), 20)' %}
-    {% set spellings = [fixed] if 'FixedString(20)' in type else [digits] if 'FixedString(40)' in type
-        else ['contract', digits, "concat('0x', " ~ digits ~ ')', "concat('\\\\x', " ~ digits ~ ')'] + ([] if type else ['toString(' ~ fixed ~ ')']) %}
-    {{ return('_evm_address ' ~ evm_decode._in(job, 'SELECT arrayJoin([' ~ spellings | join(', ') ~ ']) FROM (' ~ contracts ~ ') WHERE length(contract) = 20')) }}
+{# As seconds, 1e11 is past the year 5000. #}
+{% macro _from_ticks(n) -%}
+    toDateTime(intDiv({{ n }}, multiIf({{ n }} < 1e11, 1, {{ n }} < 1e14, 1000, {{ n }} < 1e17, 1000000, 1000000000)), 'UTC')
+{%- endmacro %}
+
+{# True for the rows from the first time, up to but not at the end. A number is compared as it stands, in each unit,
+   so that it prunes. #}
+{% macro _is_between_times(table, first, end) -%}
+    {%- if 'block_timestamp' not in table.names -%}
+        throwIf(1, {{ evm_decode._literal('The table has no time column: name one with ' ~ evm_decode._how_to_name('block_timestamp')) }})
+    {%- else -%}
+        {%- set time = evm_decode._time_of(table) -%}
+        {%- if 'Int64' in table.types.block_timestamp -%}
+            {%- set ticks = evm_decode._column(table, 'block_timestamp') -%}
+            ({% for unit in [1, 1000, 1000000, 1000000000] %}{{ ' OR ' if not loop.first }}
+            {{ ticks }} BETWEEN toInt64({{ first }}) * {{ unit }} AND toInt64({{ end }}) * {{ unit }}{% endfor %}) AND
+        {% endif -%}
+        {{ time }} >= {{ first }} AND {{ time }} < {{ end }}
+    {%- endif -%}
+{%- endmacro %}
+
+{# True for all rows of each block that has a row which passes. The rows that count are found a block at a time, so
+   this is how a range of times, or a few contracts, narrow what is read. #}
+{% macro _in_blocks_with(table, condition, blocks=none) -%}
+    {%- set rows = evm_decode._source(table, evm_decode._payload(table), [blocks, condition]) -%}
+    ({{ '_evm_block_number IS NULL OR ' if 'Nullable' in table.types.block_number }}_evm_block_number
+        {{ evm_decode._in(table, 'SELECT _evm_block_number FROM (' ~ rows ~ ')') }}){{ ' AND ' ~ blocks if blocks }}
+{%- endmacro %}
+
+{# True for the rows of the contracts that a query lists, as bytes. Only a condition on the bare column can use an
+   index, and that needs to know how addresses are spelled. To compare a FixedString with Strings, IN would cut its
+   trailing zeros. #}
+{% macro _is_among(table, contracts) -%}
+    {%- set type, digits = table.types.address, 'lower(hex(contract))' -%}
+    {%- if evm_decode._knows_spelling(table) -%}
+        {%- set spellings = 'toFixedString(left(contract, 20), 20)' if 'FixedString(20)' in type else digits if 'FixedString(40)' in type
+            else "arrayJoin([contract, " ~ digits ~ ", '0x' || " ~ digits ~ ", '\\\\x' || " ~ digits ~ '])' -%}
+        _evm_address {{ evm_decode._in(table, 'SELECT ' ~ spellings ~ ' FROM (' ~ contracts ~ ') WHERE length(contract) = 20') }}
+    {%- else -%}
+        {{ evm_decode._bytes('_evm_address', 20) }} {{ evm_decode._in(table, contracts) }}
+    {%- endif -%}
+{%- endmacro %}
+
+{% macro _knows_spelling(table) %}
+    {{ return(table.lower_case or 'FixedString(20)' in table.types.address) }}
 {% endmacro %}
-
-
-{% macro _knows_spelling(job) %}
-    {{ return(job.lower_case or 'FixedString(20)' in job.table.types.get('address', '')) }}
-{% endmacro %}
-
 
 {# The bytes that pick a row's ABI entry: its first topic, or the start of its calldata. #}
-{% macro _selector(job, text='_evm_input') -%}
-    {%- if job.table.kind == 'logs' -%}
+{% macro _selector(kind, text='_evm_input') -%}
+    {%- if kind == 'logs' -%}
         {{ evm_decode._bytes('_evm_topic0', 32) }}
     {%- else -%}
         ifNull(if(match(left({{ text }}, 10), '^(0[xX])?[0-9a-fA-F]{8}'),
@@ -132,42 +143,22 @@ SETTINGS do_not_merge_across_partitions_select_final = 0
     {%- endif -%}
 {%- endmacro %}
 
-
 {# Its first eight bytes as a number. #}
-{% macro _selector_start(job, text='_evm_input') -%}
-    {%- if job.table.kind == 'logs' -%}
-        ifNull(if(length(_evm_topic0) < 64, reinterpretAsUInt64(_evm_topic0), reinterpretAsUInt64(unhex(substring(_evm_topic0, -64, 16)))), 0)
+{% macro _selector_start(kind, text='_evm_input') -%}
+    {%- if kind == 'logs' -%}
+        ifNull(if(length(_evm_topic0) < 64, reinterpretAsUInt64(_evm_topic0),
+            reinterpretAsUInt64(unhex(substring(_evm_topic0, -64, 16)))), 0)
     {%- else -%}
-        reinterpretAsUInt64({{ evm_decode._selector(job, text) }})
+        reinterpretAsUInt64({{ evm_decode._selector(kind, text) }})
     {%- endif -%}
 {%- endmacro %}
 
-
-{# Four hex digits and four raw bytes look alike, so the address tells which the source holds. #}
-{% macro _has_selector() -%}
-    ifNull(length(_evm_input) >= 10 OR length(_evm_input) >= 4
-        AND (length(_evm_address) = 20 OR NOT match(left(_evm_input, 10), '^(0[xX])?[0-9a-fA-F]{0,7}$')), 0)
-{%- endmacro %}
-
-
-{% macro _topic_count() -%}
-    {% for n in range(4) %}{{ evm_decode._has_topic(n) }}{{ ' + ' if not loop.last else '' }}{% endfor %}
-{%- endmacro %}
-
-
-{# A FixedString of hex digits holds an empty topic as NULs. #}
+{# An absent topic is NULL, empty, a bare prefix, or the NULs of a FixedString of hex digits. #}
 {% macro _has_topic(position) -%}
     {%- set topic = '_evm_topic' ~ position -%}
-    ifNull(notEmpty({{ topic }}) AND {{ topic }} != repeat('\0', 64) AND {{ topic }} != repeat('\0', 66), 0)
+    ifNull({{ topic }} NOT IN ('', '0x', '0X', '\\x', repeat('\0', 64), repeat('\0', 66)), 0)
 {%- endmacro %}
 
-
-{# The job of a view, or of the twin with this suffix. #}
-{% macro _ranged(job, suffix) %}
-    {% if suffix == '_by_block' %}
-        {{ return(dict(job, range='_evm_block_number BETWEEN {from_block:UInt64} AND {to_block:UInt64}', ranges_over_blocks=true)) }}
-    {% elif suffix == '_by_time' %}
-        {{ return(dict(job, **evm_decode._between_times(job.table, "{from_time:DateTime('UTC')}", "{to_time:DateTime('UTC')}"))) }}
-    {% endif %}
-    {{ return(dict(job, is_queried=true)) }}
-{% endmacro %}
+{% macro _topic_count() -%}
+    {% for n in range(4) %}{{ ' + ' if n }}{{ evm_decode._has_topic(n) }}{% endfor %}
+{%- endmacro %}

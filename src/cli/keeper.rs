@@ -1,0 +1,149 @@
+//! Syncs a database for `sync` and `scan`, and then keeps it in step for as long as they follow.
+
+use std::mem;
+use std::path::Path;
+use std::time::{Duration, Instant, SystemTime};
+
+use anyhow::{Result, bail};
+
+use super::abi::print_notice;
+use super::changes::Printer;
+use super::check;
+use crate::clickhouse::Client;
+use crate::clickhouse::installation::{Installation, Udf};
+use crate::registry::{Folder, Notice};
+use crate::sync::{Change, Flags, Given, Request, Synced, Syncer};
+use crate::udf::VERSION;
+use crate::{scan, store};
+
+/// A whole sync notices what a follower's step does not, such as a changed raw table or UDF.
+const SYNC_EVERY: Duration = Duration::from_secs(60);
+const AFTER_FAILURE: Duration = Duration::from_secs(5);
+const SHORTEST_PAUSE: Duration = Duration::from_millis(250);
+
+pub struct Keeper<'a> {
+    client: &'a Client,
+    dir: &'a Path,
+    /// They hold for the first sync. After it the database's do, which another run may change.
+    given: Given,
+    reset: bool,
+    pub printer: Printer,
+    pub synced: Synced,
+    stamp: Vec<Option<(SystemTime, u64)>>,
+    sync_at: Instant,
+    step_at: Instant,
+    last_warning: String,
+}
+
+impl<'a> Keeper<'a> {
+    /// The folder is read after this, so that no change to it is missed.
+    pub fn new(client: &'a Client, dir: &'a Path, given: Given, reset: bool) -> Self {
+        let (printer, synced, last_warning) = Default::default();
+        let (stamp, now) = (Folder::stamp(dir).into(), Instant::now());
+        Self {
+            client,
+            dir,
+            given,
+            reset,
+            printer,
+            synced,
+            stamp,
+            sync_at: now,
+            step_at: now,
+            last_warning,
+        }
+    }
+
+    pub fn sync(&mut self, folder: &Folder) -> Result<()> {
+        let installed = Installation::of(self.client)?;
+        if !matches!(&installed.udf, Udf::Running { version, lacks, .. } if version == VERSION && lacks.is_empty())
+        {
+            let (state, cure) = (check::udf_line(&installed.udf), check::cure(&installed));
+            bail!(
+                "this program is {VERSION}, and the server's UDF is {state}; {}",
+                cure.unwrap_or_default()
+            );
+        }
+        let (client, given, dir) = (self.client, &self.given, self.dir.canonicalize()?);
+        let flags = &|remembered: Flags| {
+            complete(client, Flags { folder: Some(dir.clone()), ..remembered.with(given)? })
+        };
+        let request = Request { folder, flags, reset: self.reset };
+        let (dry_run, report) =
+            (self.printer.dry_run, &mut |change: Change| self.printer.print(change));
+        let mut syncer = Syncer { client, dry_run, report, created: Default::default() };
+        self.synced = syncer.run(&request, &installed)?;
+        (self.given, self.reset, self.sync_at) = (Given::new(), false, Instant::now() + SYNC_EVERY);
+        Ok(())
+    }
+
+    /// After a scan, the stored tables get its last blocks, and the views its factories' children.
+    pub fn finish(&mut self) -> Result<()> {
+        if let Some(refresh) = &self.synced.refresh {
+            self.client.execute(refresh)?;
+        }
+        if !self.step()? {
+            self.sync(&Folder::read(self.dir, &mut drop)?)?;
+        }
+        Ok(())
+    }
+
+    /// Brings the stored tables in step, and returns false if that takes a whole sync.
+    fn step(&mut self) -> Result<bool> {
+        let report = &mut |change: Change| self.printer.print(change);
+        let (client, created) = (self.client, Default::default());
+        Syncer { client, dry_run: false, report, created }.follow(&self.synced)
+    }
+
+    /// Does what is due, if anything is. `on_folder` gets the folder whenever it has been read
+    /// again, and may refuse it. A failure is a warning, and is tried again.
+    pub fn follow(&mut self, on_folder: &mut dyn FnMut(&Folder) -> Result<()>) {
+        let (started, stamp) = (Instant::now(), Vec::from(Folder::stamp(self.dir)));
+        let mut outcome = Ok(());
+        if mem::replace(&mut self.stamp, stamp.clone()) != stamp || started >= self.sync_at {
+            self.sync_at = started + SYNC_EVERY;
+            outcome = Folder::read(self.dir, &mut |notice| {
+                if matches!(notice, Notice::Error(_)) {
+                    print_notice(notice);
+                }
+            })
+            .and_then(|folder| self.sync(&folder).and_then(|()| on_folder(&folder)));
+        } else if started >= self.step_at {
+            match self.step() {
+                Ok(true) => {}
+                Ok(false) => self.sync_at = started,
+                Err(error) => outcome = Err(error),
+            }
+            // Where each step is a pass of checksums, it leaves the server half of the time.
+            let is_cheap = self.synced.stored.iter().all(store::Stored::has_parts);
+            let rest = if is_cheap { Duration::ZERO } else { started.elapsed() };
+            self.step_at = Instant::now() + rest.max(SHORTEST_PAUSE);
+        }
+        if let Err(error) = outcome {
+            (self.sync_at, self.step_at) =
+                (Instant::now() + AFTER_FAILURE, Instant::now() + AFTER_FAILURE / 2);
+            let warning = format!("warning: the database must wait for its sync: {error:#}");
+            if mem::replace(&mut self.last_warning, warning.clone()) != warning {
+                eprintln!("{warning}");
+            }
+        }
+    }
+}
+
+/// Adds what the database's own tables say: those of a scan, and a stored table of release 0.2.
+pub fn complete(client: &Client, mut flags: Flags) -> Result<Flags> {
+    if flags
+        .views
+        .sources
+        .canonical_blocks
+        .as_ref()
+        .is_none_or(|table| table.name == "canonical_blocks")
+        && scan::is_source(client, flags.views.sources.logs.as_ref())?
+    {
+        flags.views = scan::views(flags.views);
+    }
+    if flags.into.is_empty() && flags.views.sources.logs.is_some() {
+        flags.into = store::tables_of_release_2(client)?.into_iter().next().unwrap_or_default();
+    }
+    Ok(flags)
+}

@@ -1,0 +1,83 @@
+//! The flags that shape a database's views and stored tables, which the database remembers.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::clickhouse::{Client, memory};
+use crate::sql::{Sources, Views};
+
+/// Flags by the names of the fields of [`Flags`]. One that is left out is not there, or null.
+pub type Given = Map<String, Value>;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Flags {
+    #[serde(flatten)]
+    pub views: Views,
+    /// The stored tables. An empty name is none.
+    pub into: String,
+    pub calls_into: String,
+    pub traces_into: String,
+    /// The aliases that get typed views. An empty list is all.
+    pub typed: Option<Vec<String>>,
+    pub folder: Option<PathBuf>,
+}
+
+impl Flags {
+    pub fn recall(client: &Client) -> Result<Self> {
+        memory::recall(client, memory::FLAGS)
+    }
+
+    /// These flags, but for those that are given.
+    pub fn with(&self, given: &Given) -> Result<Self> {
+        let mut all = self.as_map();
+        all.extend(given.clone().into_iter().filter(|(_, value)| !value.is_null()));
+        Ok(serde_json::from_value(all.into())?)
+    }
+
+    /// Each stored table's name, with the kind of its source.
+    pub fn stored(&self) -> impl Iterator<Item = (&str, &'static str)> {
+        let all = [
+            (&self.into, "logs"),
+            (&self.calls_into, "transactions"),
+            (&self.traces_into, "traces"),
+        ];
+        all.into_iter().filter(|(name, _)| !name.is_empty()).map(|(name, kind)| (&**name, kind))
+    }
+
+    /// The kinds of raw table that are named.
+    pub fn kinds(&self) -> impl Iterator<Item = &'static str> {
+        let Sources { logs, transactions, traces, .. } = &self.views.sources;
+        let all = [("logs", logs), ("transactions", transactions), ("traces", traces)];
+        all.into_iter().filter(|(_, table)| table.is_some()).map(|(kind, _)| kind)
+    }
+
+    pub fn check(&self) -> Result<()> {
+        for (name, kind) in self.stored() {
+            ensure!(
+                self.kinds().any(|named| named == kind),
+                "the stored table {name} needs --{kind}"
+            );
+            let uses = self.stored().filter(|(other, _)| *other == name).count();
+            ensure!(uses == 1, "{name} is given for two stored tables; choose another name");
+        }
+        Ok(())
+    }
+
+    /// The name of each flag that differs in `other`, and its value here and there.
+    pub fn differences(&self, other: &Self) -> Vec<(String, Value, Value)> {
+        let pairs = self.as_map().into_iter().zip(other.as_map());
+        let pairs = pairs.map(|((name, old), (_, new))| (name, old, new));
+        pairs.filter(|(_, old, new)| old != new).collect()
+    }
+
+    fn as_map(&self) -> Given {
+        match serde_json::to_value(self) {
+            Ok(Value::Object(map)) => map,
+            _ => Map::new(),
+        }
+    }
+}
