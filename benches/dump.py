@@ -3,6 +3,7 @@
 import csv
 import json
 from pathlib import Path
+from typing import Any
 
 from tests.support.clickhouse import ClickHouse, evm_decode, literal
 from tests.support.tables import insert_file, load_seeds
@@ -82,15 +83,40 @@ def merge_abis(files: list[Path], folder: Path) -> str:
     return json.dumps(entries, separators=(",", ":"))
 
 
-def load_abi(clickhouse: ClickHouse, abi: str, folder: Path) -> None:
-    """Creates `signatures`, with the short ABI that each selector needs."""
-    (folder / "abi.json").write_text(abi)
-    clickhouse.run("CREATE TABLE abi (text String) ENGINE = Memory")
-    insert_file(clickhouse, "abi", folder / "abi.json", "RawBLOB")
-    clickhouse.run("""CREATE TABLE signatures ENGINE = Memory AS
-        SELECT entry.1 AS selector, concat('[', entry.2, ']') AS signature FROM abi
-        ARRAY JOIN arrayConcat(_evm_entries('event', text), _evm_entries('function', text)) AS entry
-        WHERE selector != ''""")
+def _written(params: list[dict[str, Any]]) -> str:
+    def one(param: dict[str, Any]) -> str:
+        kind = param["type"]
+        if "components" in param:
+            kind = _written(param["components"]) + kind.removeprefix("tuple")
+        return " ".join(filter(None, [kind, param.get("indexed") and "indexed", param["name"]]))
+
+    return f"({','.join(map(one, params))})"
+
+
+def load_abi(clickhouse: ClickHouse, folder: Path) -> None:
+    """Creates `signatures`, with the short ABI that each selector needs, after `merge_abis`.
+    `json` is the same as JSON entries."""
+    evm_decode("signatures", folder / "merged.csv", "--out-dir", folder / "merged")
+    entries: dict[str, dict[str, object]] = {}
+    for kind, column in [("event", "params"), ("function", "input_params")]:
+        with (folder / "merged" / f"{kind}_signatures.csv").open(encoding="utf-8") as rows:
+            for row in csv.DictReader(rows):
+                name, inputs = row[f"{kind}_name"], json.loads(row[column])
+                entry = {"type": kind, "name": name, "inputs": inputs, "anonymous": False}
+                if row.get("anonymous") != "1":
+                    text = f"{kind} {name}{_written(inputs)}"
+                    entries.setdefault(row["signature"], {})[text] = entry
+    lines = (
+        json.dumps(
+            [selector, json.dumps([*own], separators=(",", ":")), json.dumps([*own.values()])]
+        )
+        for selector, own in entries.items()
+    )
+    (folder / "signatures.jsonl").write_text("\n".join(lines))
+    clickhouse.run("""CREATE TABLE signatures
+        (digits String, signature String, json String, selector String MATERIALIZED unhex(digits))
+        ENGINE = Memory""")
+    insert_file(clickhouse, "signatures", folder / "signatures.jsonl", "JSONCompactEachRow")
 
 
 def repeat(clickhouse: ClickHouse, name: str, select: str, rows: int) -> None:

@@ -1,8 +1,7 @@
-"""The functions beside the floor, a UDF that decodes nothing and answers as much."""
+"""The functions beside the floor, a UDF that decodes nothing."""
 
 import json
 import shutil
-from xml.etree import ElementTree
 
 from benches.dump import TOPICS, repeat
 from benches.timing import Case
@@ -27,21 +26,14 @@ def count_decoded(expression: str, table: str, settings: str = "") -> str:
     return f"SELECT countIf(notEmpty({expression})) FROM {table} {settings}"
 
 
-def install_floor(clickhouse: ClickHouse, name: str, ours: str, table: str) -> None:
-    """Its maps have the average count and size of keys and values that ours have."""
-    [sizes] = clickhouse.rows(f"""SELECT avg(length({ours} AS m)),
-        sum(length(arrayStringConcat(mapKeys(m)))) / greatest(sum(length(m)), 1),
-        sum(length(arrayStringConcat(mapValues(m)))) / greatest(sum(length(m)), 1) FROM {table}""")
+def install_floor(clickhouse: ClickHouse, name: str, *types: str) -> None:
     if not (clickhouse.udfs / "floor").exists():
         shutil.copy(BUILD / "examples" / "floor", clickhouse.udfs)
-    # Its arguments are declared as ours are, so that ClickHouse sends it the same bytes.
-    config = ElementTree.parse(clickhouse.udfs / "evm_decode_function.xml")
-    arguments = config.findall(f"function[name='_{ours.partition('(')[0]}']/argument")
     (clickhouse.udfs / f"{name}_function.xml").write_text(f"""<functions><function>
         <name>{name}</name><type>executable_pool</type>
-        <command>floor {clickhouse.wire} {" ".join(map(str, sizes))}</command>
+        <command>floor {clickhouse.wire}</command>
         <format>{"Native" if clickhouse.wire == "native" else "ArrowStream"}</format>
-        {"".join(ElementTree.tostring(argument, "unicode") for argument in arguments)}
+        {"".join(f"<argument><type>{kind}</type></argument>" for kind in types)}
         <return_type>Map(String, String)</return_type></function></functions>""")
     clickhouse.run("SYSTEM RELOAD FUNCTIONS")
 
@@ -83,8 +75,7 @@ def log_cases(clickhouse: ClickHouse, abi: str, rows: int) -> list[Case]:
     repeat(clickhouse, "logs_raw", LOGS, rows)
     hexed = f"arrayMap(t -> {as_hex('t')}, topics) AS topics, {as_hex('data')} AS data"
     repeat(clickhouse, "logs_hex", f"SELECT {hexed}, signature FROM ({LOGS})", rows)
-    ours = "evm_decode_log(topics, data, signature)"
-    install_floor(clickhouse, "floor_log", ours, "logs_raw")
+    install_floor(clickhouse, "floor_log", "Array(String)", "String", "String")
     abis = dict.fromkeys([busiest_events(clickhouse, abi, 8000), abi])
     cases = []
     for form in ("hex", "raw"):
@@ -107,8 +98,7 @@ def call_cases(clickhouse: ClickHouse, rows: int) -> list[Case]:
     repeat(clickhouse, "calls_raw", CALLS, rows)
     hexed = f"SELECT {as_hex('calldata')} AS calldata, signature FROM ({CALLS})"
     repeat(clickhouse, "calls_hex", hexed, rows)
-    ours = "evm_decode_call(calldata, signature)"
-    install_floor(clickhouse, "floor_call", ours, "calls_raw")
+    install_floor(clickhouse, "floor_call", "String", "String")
     return [*beside_floor("call", "hex", rows), *beside_floor("call", "raw", rows)]
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from benches import dump, functions
 from benches.growth import idle_report, stress_cases
+from benches.libraries import glaciers_cases, tiders_cases
 from benches.models import model_cases
 from benches.peer import peer_cases
 from benches.scale import scale_cases
@@ -16,7 +17,7 @@ from benches.timing import Case, measure, progress
 from tests.support.clickhouse import ROOT, ClickHouse
 from tests.support.tables import write_sample
 
-PARTS = ["logs", "calls", "models", "scale", "tenfold", "stress", "decoder"]
+PARTS = ["logs", "calls", "models", "scale", "tenfold", "stress", "decoder", "glaciers", "tiders"]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -34,7 +35,13 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--rows", type=int, default=1_000_000)
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--wire", choices=["arrow", "native"], help="default: both")
-    parser.add_argument("--parts", nargs="*", choices=PARTS, default=PARTS[:3])
+    parser.add_argument(
+        "--parts",
+        nargs="*",
+        choices=PARTS,
+        default=PARTS[:3],
+        help="the last two need .venv/bin/pip install glaciers tiders-core",
+    )
     args = parser.parse_args()
     if bool(args.logs) != bool(args.abi):
         parser.error("--logs and --abi go together")
@@ -46,16 +53,10 @@ def parse_arguments() -> argparse.Namespace:
 def bench_decoder(clickhouse: ClickHouse, folder: Path) -> None:
     """Hands the dump to the criterion benches, each log with its signature as in the queries.
     alloy cannot read a signature with named components, so those logs get JSON entries."""
-    entries = "arrayFilter(e -> JSONExtractString(e, 'type') = 'event', JSONExtractArrayRaw(text))"
     query = f"""
         SELECT if(json LIKE '%"components"%', json, signature),
             hex(concat({", ".join(dump.TOPICS)})), hex(data)
-        FROM logs_once LEFT JOIN (
-            SELECT _evm_entries('event', entry)[1].1 AS selector,
-                concat('[', arrayStringConcat(groupArray(entry), ','), ']') AS json
-            FROM abi ARRAY JOIN {entries} AS entry GROUP BY selector HAVING selector != ''
-        ) AS a ON topic0 = a.selector
-        LEFT JOIN signatures ON topic0 = signatures.selector"""
+        FROM logs_once LEFT JOIN signatures ON topic0 = selector"""
     (folder / "logs.tsv").write_text(clickhouse.text(query, "TSVRaw"))
     environment = os.environ | {"EVM_DECODE_BENCH_LOGS": str(folder / "logs.tsv")}
     subprocess.run(
@@ -71,7 +72,7 @@ def bench(args: argparse.Namespace, folder: Path) -> None:
     clickhouse = ClickHouse(folder, args.wire)
     progress(f"Loading {args.logs.name}")
     abi = dump.merge_abis(args.abi, folder)
-    dump.load_abi(clickhouse, abi, folder)
+    dump.load_abi(clickhouse, folder)
     dump.load_logs(clickhouse, args.logs, folder)
     clickhouse.run("SET max_query_size = 100000000")
     version = clickhouse.value("SELECT version()")
@@ -85,6 +86,12 @@ def bench(args: argparse.Namespace, folder: Path) -> None:
         run(f"{args.rows:,} logs", functions.log_cases(clickhouse, abi, args.rows))
     if args.peer:
         run(f"{args.rows:,} logs, beside a peer", peer_cases(clickhouse, args.peer, args.rows))
+    if "glaciers" in args.parts:
+        run(f"{args.rows:,} logs to text", glaciers_cases(clickhouse, abi, args.rows))
+    if "tiders" in args.parts:
+        run(
+            f"{args.rows:,} logs to Transfer's columns", tiders_cases(clickhouse, args.rows, folder)
+        )
     if "calls" in args.parts and args.calls:
         dump.load_calls(clickhouse, args.calls)
         run(f"{args.rows:,} calls", functions.call_cases(clickhouse, args.rows))
@@ -120,7 +127,13 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         try:
             bench(args, Path(folder))
-        except (OSError, ValueError, RuntimeError, subprocess.CalledProcessError) as error:
+        except (
+            OSError,
+            ImportError,
+            ValueError,
+            RuntimeError,
+            subprocess.CalledProcessError,
+        ) as error:
             sys.exit(f"\nbench: {error}")
 
 

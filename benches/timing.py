@@ -3,6 +3,7 @@
 import os
 import sys
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -19,6 +20,8 @@ class Case:
     process: str = ""
     # Counts the rows that decode. It is not timed.
     count_query: str = ""
+    # Stands for the query, in a case that is no SQL. It returns the count of decoded rows.
+    call: Callable[[], int] | None = None
     seconds: list[float] = field(default_factory=list)
     decoded: int = 0
     megabytes: float = 0
@@ -39,6 +42,9 @@ def progress(text: str) -> None:
 
 def _warm_up(clickhouse: ClickHouse, case: Case) -> None:
     """Fresh processes, so that their peak memory is this case's."""
+    if case.call:
+        case.decoded = case.call()
+        return
     clickhouse.run("SYSTEM RELOAD FUNCTIONS")
     clickhouse.text(case.query)
     if case.process and Path("/proc").is_dir():
@@ -57,7 +63,10 @@ def measure(clickhouse: ClickHouse, title: str, cases: list[Case], runs: int) ->
         progress(f"{title}: run {run} of {runs}")
         for case in cases:
             start = time.perf_counter()
-            clickhouse.text(case.query)
+            if case.call:
+                case.call()
+            else:
+                clickhouse.text(case.query)
             case.seconds.append(time.perf_counter() - start)
     table = [["Query", "Rows a second", "Time", "of", "UDF peak", "Decoded"], *map(_cells, cases)]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
@@ -73,5 +82,5 @@ def _cells(case: Case) -> list[str]:
         f"{case.best / case.against.best:.2f}x" if case.against else "",
         case.against.name if case.against else "",
         f"{case.megabytes:.0f} MB" if case.megabytes else "",
-        f"{case.decoded / case.rows:.1%}" if case.count_query else "",
+        f"{case.decoded / case.rows:.1%}" if case.count_query or case.call else "",
     ]
