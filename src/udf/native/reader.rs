@@ -34,7 +34,6 @@ impl<I: Input> Reader<I> {
 
     fn read_block(&mut self, on_idle: &mut dyn FnMut()) -> Result<Option<usize>> {
         let source = &mut self.source;
-        source.drop_used_bytes();
         let is_idle = source.is_used_up() && source.input.stays_silent(IDLE_AFTER);
         if is_idle || source.capacity() > MAX_KEPT_BYTES {
             source.shrink();
@@ -43,6 +42,7 @@ impl<I: Input> Reader<I> {
         if is_idle {
             on_idle();
         }
+        source.drop_used_bytes();
         if source.is_used_up() && source.read_more()? == 0 {
             return Ok(None);
         }

@@ -8,6 +8,7 @@ use anyhow::{Result, bail, ensure};
 use crate::udf::Input;
 
 const READ_BYTES: usize = 256 << 10;
+const PAGE_BYTES: usize = 4096;
 
 pub(super) struct Source<I> {
     pub input: I,
@@ -45,13 +46,19 @@ impl<I: Input> Source<I> {
         self.at == self.filled
     }
 
+    /// The next block starts on a page, as it does in the pipe. A large allocation starts 16 bytes
+    /// into one, and at that distance AMD's processors copy at a third of their speed.
     pub fn drop_used_bytes(&mut self) {
-        self.buffer.copy_within(self.at..self.filled, 0);
-        (self.filled, self.at) = (self.filled - self.at, 0);
+        let left = self.filled - self.at;
+        self.buffer.resize(self.buffer.len().max(PAGE_BYTES + left + READ_BYTES), 0);
+        let start = self.buffer.as_ptr().addr().wrapping_neg() % PAGE_BYTES;
+        self.buffer.copy_within(self.at..self.filled, start);
+        (self.filled, self.at) = (start + left, start);
     }
 
     pub fn shrink(&mut self) {
-        self.buffer = self.bytes().to_vec();
+        self.buffer = self.bytes()[self.at..].to_vec();
+        (self.filled, self.at) = (self.buffer.len(), 0);
     }
 
     /// Appends the ranges of strings that each follow their length.
