@@ -7,7 +7,8 @@ PROFILE ?= checked
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 
 export DO_NOT_TRACK = 1
-export EVM_DECODE_PROFILE = $(PROFILE)
+export EVM_DECODE_PROFILE = $(PROFILE:dev=debug)
+export CARGO_PROFILE_DEV_DEBUG = 0
 
 # A pytest suite keeps one core busy, so two run at once. Cargo keeps its own count of jobs.
 MAKEFLAGS += --jobs=2
@@ -18,6 +19,8 @@ unexport MAKEFLAGS MFLAGS
 .PRECIOUS: .venv/has-% .chdb/%/installed
 .SECONDEXPANSION:
 
+# Unoptimised, as that builds soonest. `make query PROFILE=release` is for large files.
+demo query: PROFILE = dev
 demo: build .venv/has-clickhouse
 	@.venv/bin/python -m examples.demo
 
@@ -48,7 +51,7 @@ CLOUD_TESTS ?= tests/commands/test_cloud.py tests/commands/test_check.py \
 	tests/dbt_package/test_example.py::test_seed_run_run_again_and_test \
 	tests/scan/test_sync.py::test_it_says_what_it_changes_and_then_has_nothing_to_do
 test-cloud: build-for-tests .venv/has-test
-	CARGO_PROFILE_DEV_DEBUG=0 cargo build --locked --bin evm-decode-cloud $(cloud_features)
+	cargo build --locked --bin evm-decode-cloud $(cloud_features)
 	$(PYTHON) deploy/cloud.py $(TARGET)/cloud --cli $(TARGET)/$(PROFILE)/evm-decode \
 		$(foreach arch,amd64 arm64,--$(arch) $(TARGET)/debug/evm-decode-cloud)
 	EVM_DECODE_CLOUD=$(abspath $(TARGET)/cloud) $(pytest) --wire cloud $(CLOUD_TESTS)

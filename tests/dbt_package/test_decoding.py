@@ -16,6 +16,7 @@ from chain import (
     address,
     calldata,
     code,
+    create,
     encode,
     insert,
     log,
@@ -28,7 +29,6 @@ from chain import (
     transfer,
     word,
 )
-from tests.support.clickhouse import evm_decode
 
 TOKEN, OTHER, PROXY, UNKNOWN, FACTORY = map(address, range(5))
 
@@ -113,13 +113,11 @@ def test_the_same_columns_and_rows_as_the_plain_views(db, project):
         db,
         "traces",
         trace(501, 0, "0", TOKEN, payment(1), error="Reverted"),
+        trace(501, 0, "0_0", TOKEN, payment(2)),
         trace(501, 0, "1", TOKEN, "deadbeef"),
     )
-    db.run(
-        evm_decode(
-            "sql", "views", "--logs", "logs", "--transactions", "transactions", "--traces", "traces"
-        )
-    )
+    tables = ["--logs", "logs", "--transactions", "transactions", "--traces", "traces"]
+    create(db, "views", *tables, only="decoded_(logs|calls|traces)")
     extra = "extra_columns=['warnings', 'error']"
     project.add(
         m_logs=logs(REGISTRY, extra),
@@ -275,7 +273,7 @@ def test_success_callers_and_return_data(db, project):
     assert db.rows("SELECT DISTINCT from_address, decoded_output, output_error FROM t") == [
         [ALICE[2:], {"ok": "1"}, ""]
     ]
-    assert db.rows("SELECT count(), countIf(success) FROM joined") == [[4, 3]]
+    assert db.rows("SELECT count(), countIf(success) FROM joined") == [[3, 3]]
     assert db.rows("SELECT from_address, call_type, success FROM c") == [[ALICE[2:], "call", False]]
 
 
@@ -286,7 +284,10 @@ def test_calls_without_a_transaction_index(db, project):
         root = trace(501, n, None, UNKNOWN, "", error=error, **columns)
         insert(db, "traces", root, trace(501, n, "0", TOKEN, payment(n), **columns))
     common = [REGISTRY, "start_blocktime='2025-05-01'"]
-    project.add(c=calls(*common), t=calls(*common, "extra_columns='success'", source=TRACES))
+    project.add(
+        c=calls(*common),
+        t=calls(*common, "extra_columns='success', include_failed=true", source=TRACES),
+    )
     project.dbt("run")
     assert values(db, "c", "decoded_input") == [0, 1]
     assert db.rows("SELECT success FROM t ORDER BY transaction_hash") == [[True], [False]]

@@ -1,25 +1,14 @@
-"""Later runs, month vars and backfills."""
-
-import json
+"""Later runs and month vars."""
 
 import pytest
-from models import LOGS, REGISTRY, TRACES, calls, incremental, logs, values
+from models import LOGS, ONE, REGISTRY, TOKEN, TRACES, arrive, calls, incremental, logs, values
 
 from chain import (
-    PAY,
-    TRANSFER,
-    add_abis,
-    address,
     insert,
-    payment,
-    trace,
-    transaction,
     transfer,
     word,
 )
 
-TOKEN, LATE = map(address, range(2))
-ONE = f"contract_address='{TOKEN}'"
 MODELS = {
     "appended": incremental(logs(ONE)),
     "replaced": incremental(logs(ONE), "delete+insert", "unique_key='(block_number, log_index)'"),
@@ -33,20 +22,9 @@ MODELS = {
 CALLS = {"paid": incremental(calls(ONE)), "traced": incremental(calls(ONE, source=TRACES))}
 
 
-def arrive(ch, *blocks, index=0, token=TOKEN):
-    for block in blocks:
-        value = block + 1000 * index
-        insert(ch, "logs", transfer(block, index, token, value))
-        insert(ch, "transactions", transaction(block, index, token, payment(value)))
-        insert(ch, "traces", trace(block, index, None, token, payment(value)))
-
-
 @pytest.fixture
-def db(warehouse):
-    add_abis(warehouse, {TOKEN: f"{TRANSFER}\n{PAY}"})
-    insert(warehouse, "contracts_registry", {"address": TOKEN})
-    arrive(warehouse, 101, 201, 301)
-    return warehouse
+def db(three_months):
+    return three_months
 
 
 def assert_all_hold(ch, expected, names=MODELS | CALLS):
@@ -57,25 +35,12 @@ def assert_all_hold(ch, expected, names=MODELS | CALLS):
     assert found == dict.fromkeys(names, expected)
 
 
-def backfill(project, **arguments):
-    arguments = {
-        "model_name": "m",
-        "start_month": "2025-01-01",
-        "end_month": "2025-04-01",
-    } | arguments
-    return project.attempt("run-operation", "evm_decode.backfill", "--args", json.dumps(arguments))
-
-
 def test_first_run_later_runs_and_a_hole(db, project):
     project.add(**MODELS, **CALLS)
     project.dbt("run")
     assert_all_hold(db, [101, 201, 301])
     arrive(db, 301, 302, 401)
-    compiled = project.dbt("run").nodes["appended"].node.compiled_code
-    assert (
-        "block_number > 301 AND (`block_timestamp` >= toDateTime('2025-03-01 12:00:00', 'UTC')"
-        in compiled
-    )
+    project.dbt("run")
     assert_all_hold(db, [101, 201, 301, 302, 401])
 
     for name in MODELS.keys() - {"rebuilt"} | CALLS.keys():
@@ -98,88 +63,6 @@ def test_the_last_day_of_an_incremental_run(db, project, monkeypatch):
     assert values(db, "m") == [101, 201]
     project.dbt("run")
     assert values(db, "m") == [101, 201, 202]
-
-
-def test_a_whole_backfill_survives_an_interruption(db, project):
-    stop = "WHERE NOT throwIf(block_number IN {{ this.schema }}.stop, 'interrupted')"
-    project.add(m=incremental(f"SELECT * FROM ({logs(ONE)}) {stop}"))
-    db.run("CREATE TABLE stop ENGINE = Log AS SELECT toUInt32(301) AS block")
-    assert "dbt run --empty --select m" in backfill(project).output
-    project.dbt("run", "--empty")
-    assert "interrupted" in backfill(project).output
-    assert values(db, "m") == [101, 201]
-    db.run("TRUNCATE stop")
-    for _ in range(2):
-        assert backfill(project).success
-        assert values(db, "m") == [101, 201, 301]
-
-
-def test_what_came_late_is_found_and_repaired(db, project):
-    project.add(
-        m=incremental(logs(REGISTRY)), listed="SELECT * FROM {{ ref('contracts_registry') }}"
-    )
-    counts = {"source_table": LOGS, "contract_address_ref": "ref('contracts_registry')"}
-    project.add_tests(
-        listed=[{"evm_decode.every_contract_has_abi": {"name": "abi"}}],
-        m=[
-            {
-                "evm_decode.undecoded_share_below": {
-                    "name": "share",
-                    "arguments": {"threshold": 0.1},
-                }
-            },
-            {"evm_decode.raw_and_decoded_counts_agree": {"name": "counts", "arguments": counts}},
-        ],
-    )
-
-    def failing():
-        statuses = {name: str(node.status) for name, node in project.attempt("test").nodes.items()}
-        assert len(statuses) == 3 and "error" not in statuses.values()
-        return {name for name, status in statuses.items() if status == "fail"}
-
-    arrive(db, 102, 202, token=LATE)
-    project.dbt("run")
-    assert failing() == set()
-
-    insert(db, "contracts_registry", {"address": LATE})
-    arrive(db, 201, index=1)
-    arrive(db, 401)
-    arrive(db, 402, token=LATE)
-    project.dbt("run", "--select", "listed")
-    assert failing() == {"abi", "counts"}
-    assert backfill(project, contract_address=LATE).success
-    assert values(db, "m") == [0, 0, 101, 201, 301]
-    assert failing() == {"abi", "counts", "share"}
-
-    add_abis(db, {LATE: TRANSFER})
-    project.dbt("run")
-    assert "m 2025-02: wrote 2 rows, of which 1 replace undecoded ones" in backfill(project).output
-    assert values(db, "m") == [101, 102, 201, 202, 301, 401, 402, 1201]
-    assert failing() == set()
-
-
-def test_a_backfill_removes_only_rows_that_come_back(db, project):
-    newer = "WHERE block_number > (SELECT max(block_number) FROM {{ this }})"
-    columns = "block_number, block_timestamp, event_name, decoded_params"
-    project.add(
-        marked=incremental(
-            f"SELECT * FROM ({logs(REGISTRY)}) {{% if is_incremental() %}}{newer}{{% endif %}}"
-        ),
-        keyless=incremental(f"SELECT {columns} FROM ({logs(REGISTRY)})"),
-        renamed=incremental(
-            f"SELECT {columns}, transaction_index, log_index, contract_address AS token"
-            f" FROM ({logs(REGISTRY)})"
-        ),
-    )
-    insert(db, "contracts_registry", {"address": LATE})
-    arrive(db, 101, index=1, token=LATE)
-    project.dbt("run")
-    add_abis(db, {LATE: TRANSFER})
-    for name in ("marked", "keyless"):
-        assert "kept 1 undecoded rows" in backfill(project, model_name=name).output
-        assert values(db, name) == [0, 101, 201, 301]
-    assert backfill(project, model_name="renamed", contract_address=LATE).success
-    assert values(db, "renamed") == [101, 201, 301, 1101]
 
 
 @pytest.mark.parametrize("zone", ["Pacific/Kiritimati", "Pacific/Honolulu"])
@@ -275,7 +158,7 @@ def test_each_chain_has_its_own_watermark(db, project):
     arrive_on(5, 201)
     arrive_on(7, 102)
     project.dbt("test")
-    assert "holds several chains" in project.dbt("run").output
+    project.dbt("run")
     assert_all_hold(db, [101, 201, 301, 5101, 5201, 7102], models)
     assert values(db, "one") == [5101, 5201]
 
@@ -290,18 +173,6 @@ def test_batches_and_samples_see_the_version(db, project):
     )
     project.dbt("run", "-s", "m", "--sample", '{"start": "2025-01-01", "end": "2025-02-15"}')
     assert_all_hold(db, [9, 201], ["batched", "m"])
-
-
-def test_a_backfill_inserts_by_name(db, project):
-    def model(columns):
-        columns += ", block_number, block_timestamp, transaction_hash"
-        return incremental(f"SELECT {columns} FROM ({logs(ONE)})")
-
-    project.add(m=model("log_index, 7 AS mine"))
-    project.dbt("run", "--empty")
-    project.add(m=model("7 AS mine, log_index"))
-    assert backfill(project).success
-    assert db.rows("SELECT log_index, mine, count() FROM m GROUP BY ALL") == [[0, 7, 3]]
 
 
 def test_later_runs_on_any_kind_of_source(db, project):
@@ -322,12 +193,3 @@ def test_later_runs_on_any_kind_of_source(db, project):
     arrive(db, 401)
     project.dbt("run", evm_decode_chain_id="1")
     assert_all_hold(db, [101, 201, 301, 401], models)
-
-
-def test_a_backfill_of_one_contract_sees_the_callers_that_failed(db, project):
-    project.add(m=incremental(calls(ONE, "extra_columns='success'", source=TRACES)))
-    project.dbt("run")
-    failed = trace(201, 1, None, LATE, "", error="Reverted")
-    insert(db, "traces", failed, trace(201, 1, "0", TOKEN, payment(7)))
-    assert backfill(project, contract_address=TOKEN).success
-    assert db.rows("SELECT success FROM m WHERE decoded_input['value'] = '7'") == [[False]]

@@ -7,6 +7,7 @@ from chain import TRANSFER, add_abis, address, insert
 from tests.support.clickhouse import evm_decode
 
 ONE = f"contract_address='{address(0)}'"
+BATCHES = "event_time='block_timestamp', begin='2025-01-01', batch_size='year'"
 
 
 @pytest.mark.parametrize(
@@ -24,6 +25,8 @@ ONE = f"contract_address='{address(0)}'"
         (logs("all_addresses=true"), {}, "pass abi or abi_source_address"),
         (calls(REGISTRY, "extra_columns=['decoded_output']"), {}, "transactions offer: warnings"),
         ("{{ decode_calls(contract_address=[]) }}", {}, "pass the raw table as tx_table"),
+        ("{{ config(materialized='materialized_view') }}" + logs(ONE), {}, "sync --into NAME"),
+        (incremental(logs(ONE), "microbatch", BATCHES), {}, "Set unique_key='block_number'"),
         (incremental(logs(ONE)), {"start_month": "2025-01-01"}, "go together"),
         (logs(ONE), {"start_month": "2025-02-01", "end_month": "2025-01-01"}, "is after end_month"),
     ],
@@ -39,7 +42,7 @@ def test_wrong_arguments(warehouse, project, model, variables, message):
 
 def test_functions_that_are_not_installed(warehouse, project):
     project.add(m=logs(ONE))
-    warehouse.run("DROP FUNCTION _evm_standard_abis")
+    warehouse.run("DROP FUNCTION evm_inspect_call")
     try:
         run = project.attempt("run")
     finally:

@@ -72,16 +72,16 @@ def test_final_a_table_without_times_and_typed_columns(warehouse, project, url):
         AS SELECT * EXCEPT block_timestamp FROM logs WHERE block_number = 101""")
     typed = "{{{{ evm_decode.decode_typed({}, abi='erc20', {}, decimal_columns=true) }}}}"
     project.add(
-        timeless=incremental(logs(REGISTRY, source="source('execution', 'raw_logs')")),
+        timeless=incremental(logs(REGISTRY, source="source('execution', 'raw_logs')")).replace(
+            "toStartOfMonth(block_timestamp)", "tuple()"
+        ),
         transfers=incremental(typed.format(LOGS, f"event='Transfer', {REGISTRY}")).replace(
             "toStartOfMonth(block_timestamp)", "address"
         ),
         paid=typed.format(TRACES, "function='transfer(address, uint256)'"),
     )
-    run = project.dbt("run")
-    assert (
-        "has no time column" in run.output and " FINAL" in run.nodes["timeless"].node.compiled_code
-    )
+    project.dbt("run")
+    assert column(ch, "SELECT block_timestamp FROM timeless") == [None]
     insert(ch, "logs", transfer(103, 0, TOKEN, 4))
     ch.run(
         "INSERT INTO raw_logs SELECT * EXCEPT block_timestamp FROM logs WHERE block_number != 102"
@@ -118,4 +118,4 @@ def test_undated_rows_milliseconds_and_typed_partitions(warehouse, project):
     project.dbt("run", "--select", "plain", "typed")
     project.dbt("run", "--select", "millis", start_month="2025-01-01", end_month="2025-01-01")
     assert (values(ch, "plain"), values(ch, "millis")) == ([1, 2, 3], [1, 3])
-    assert column(ch, "SELECT value FROM typed ORDER BY 1") == [1, 3]
+    assert column(ch, "SELECT value FROM typed ORDER BY 1") == [1, 2, 3]

@@ -19,6 +19,8 @@ class Request:
     # For an insert of rows, the statement without them.
     sql: str
     parameters: dict[str, str]
+    # X-ClickHouse-Summary, once ClickHouse has answered.
+    summary: str = "{}"
 
     @property
     def is_write(self) -> bool:
@@ -82,6 +84,7 @@ class _Handler(BaseHTTPRequestHandler):
             server.request(self.command, self.path, body, dict(self.headers))
             response = server.getresponse()
             reply = response.read()
+        request.summary = response.getheader("X-ClickHouse-Summary", "{}")
         self.server.after(request)
         self.send_response(response.status)
         for name, value in response.getheaders():

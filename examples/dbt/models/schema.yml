@@ -16,15 +16,8 @@ models:
           arguments:
             threshold: 0.01
             per_contract: true
-      - evm_decode.raw_and_decoded_counts_agree:
-          arguments:
-            source_table: source('execution', 'logs')
-            contract_address_ref: ref('registry')
-            start_blocktime: "2025-01-01"
+      - evm_decode.raw_and_decoded_counts_agree
   - name: market_calls
     data_tests:
       - evm_decode.undecoded_share_below
-      - evm_decode.raw_and_decoded_counts_agree:
-          arguments:
-            tx_table: source('execution', 'transactions')
-            contract_address: "0x4444444444444444444444444444444444444444"
+      - evm_decode.raw_and_decoded_counts_agree

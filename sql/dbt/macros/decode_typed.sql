@@ -6,23 +6,9 @@
         {% do evm_decode._fail(name, 'pass abi, and the name or the signature of either an event or a function') %}
     {% endif %}
     {% set given = evm_decode._picked_arguments(name, kwargs, ['incremental_column', 'extra_columns']) %}
-    {% set all_addresses = not (given.contract_address or given.contract_address_ref) %}
-    {% set job = evm_decode._job(name, 'logs' if event else evm_decode._kind_of_calls(source_table, is_traces),
-        dict(given, source_table=source_table, abi=abi, all_addresses=all_addresses)) %}
-    {% if not execute %}
-        {{ return('SELECT 1') }}
-    {% endif %}
-    {% do job.update({'is_typed': true, 'table': evm_decode._dated(job.table)}) %}
-    {% set window = evm_decode._window(job) %}
-    {% do job.update({
-        'range': window.range,
-        'wanted': window.wanted,
-        'contracts': job.listed and (job.contracts or evm_decode._contract_addresses(job)),
-        'drops': 'nothing' if given.include_failed else 'reverted',
-        'extra_columns': evm_decode._checked_extra_columns(job, evm_decode._typed_extra_columns(job)),
-    }) %}
-    {% set plan = evm_decode._typed_plan(job, event or function, decimal_columns) %}
-    {{ return(evm_decode._model_query(evm_decode._typed(job, plan), window.is_new)) }}
+    {% do given.update(source_table=source_table, abi=abi, entry=event or function, decimal_columns=decimal_columns,
+        all_addresses=not (given.contract_address or given.contract_address_ref)) %}
+    {{ return(evm_decode._model_sql(name, 'logs' if event else evm_decode._kind_of_calls(source_table, is_traces), given)) }}
 {% endmacro %}
 
 
@@ -30,10 +16,11 @@
 {% macro _typed_plan(job, wanted, decimal_columns) %}
     {% set request = {
         'kind': 'event' if job.table.kind == 'logs' else 'function', 'prefix': '', 'suffix': '',
-        'other_columns': evm_decode._names_beside_parameters(job), 'decimal_columns': decimal_columns == true,
+        'other_columns': evm_decode._names_beside_parameters(job.table, job.extra_columns),
+        'decimal_columns': decimal_columns == true,
     } %}
     {% set plans = [] %}
-    {% for row in evm_decode._ask('SELECT arrayJoin(_evm_typed_plans(' ~ evm_decode._literal(tojson(request)) ~ ', ' ~ job.abi ~ '))') %}
+    {% for row in evm_decode._ask('SELECT arrayJoin(_evm_typed_plans(' ~ evm_decode._literal(tojson(request)) ~ ', ' ~ job.abis.abi ~ '))') %}
         {% do plans.append(fromjson(row[0])) %}
     {% endfor %}
     {% set found = [] %}

@@ -3,20 +3,16 @@
     {% set name = 'resolve_factory_children' %}
     {% do evm_decode._refuse_unknown(name, kwargs) %}
     {% set registry = ref('contracts_factory_registry') %}
-    {% set of_protocol = 'protocol = ' ~ evm_decode._literal(protocol) if protocol else '1' %}
     {% set selects = [] %}
     {# These commands only print SQL, and may come before the seed is loaded. #}
     {% if execute and (flags.WHICH not in ['compile', 'generate'] or evm_decode._can_query(registry)) %}
-        {% for model_name in evm_decode._ask(
-            'SELECT DISTINCT trimBoth(factory_events_model) FROM ' ~ registry ~ ' WHERE ' ~ of_protocol ~ ' ORDER BY 1') | map('first') %}
-            {% set factories %}(
-                SELECT * REPLACE (
-                    trimBoth(ifNull(toString(child_contract_type), '')) AS child_contract_type,
-                    lower(trimBoth(ifNull(toString(child_abi_source_address), ''))) AS child_abi_source_address,
-                    trimBoth(ifNull(toString(start_blocktime), '')) AS start_blocktime)
-                FROM {{ registry }} WHERE {{ of_protocol }} AND trimBoth(factory_events_model) = {{ evm_decode._literal(model_name) }}
-            ){% endset %}
-            {% do selects.append(evm_decode._children_in_model(evm_decode._late_ref(name, evm_decode._model_node(name, model_name)), factories)) %}
+        {% set has_protocols = protocol and (not evm_decode._can_query(registry) or 'protocol' in evm_decode._column_names(registry)) %}
+        {% set factories = evm_decode._factories_in(registry, 'protocol = ' ~ evm_decode._literal(protocol) if has_protocols else '1') %}
+        {% for model_name in evm_decode._ask('SELECT DISTINCT events_model FROM ' ~ factories ~ ' ORDER BY 1') | map('first') %}
+            {% set named = '(SELECT * FROM ' ~ factories ~ ' WHERE events_model = ' ~ evm_decode._literal(model_name) ~ ')' %}
+            {% for events in ([evm_decode._late_ref(name, evm_decode._model_node(name, model_name))] if model_name else evm_decode._models_of_events(name)) %}
+                {% do selects.append(evm_decode._children_in_model(events, named)) %}
+            {% endfor %}
         {% else %}
             {% do log(name ~ ': ' ~ registry ~ ' has no factory' ~ (' of ' ~ protocol if protocol else ''), info=true) %}
         {% endfor %}
@@ -24,6 +20,33 @@
     {% set nothing = "SELECT '' AS address, '' AS contract_type, '' AS abi_source_address, toUInt8(1) AS is_dynamic,"
         ~ " '' AS start_blocktime, '' AS discovery_source WHERE 0" %}
     {{ return('SELECT DISTINCT * FROM (\n' ~ (selects | join('\nUNION ALL\n') or nothing) ~ '\n)') }}
+{% endmacro %}
+
+
+{# The seed needs only the three columns that `evm-decode sync` does. #}
+{% macro _factories_in(seed, condition='1') %}(
+    SELECT factory_address, creation_event_name, child_address_param, _evm_model AS events_model, _evm_type AS child_contract_type,
+        lower(_evm_source) AS child_abi_source_address, _evm_start AS start_blocktime
+    FROM (
+        SELECT factory_address, creation_event_name, child_address_param,
+            {{ evm_decode._seed_text('factory_events_model') }} AS _evm_model, {{ evm_decode._seed_text('child_contract_type') }} AS _evm_type,
+            {{ evm_decode._seed_text('child_abi_source_address') }} AS _evm_source, {{ evm_decode._seed_text('start_blocktime') }} AS _evm_start
+        FROM {{ seed }} WHERE {{ condition }}
+    )
+){% endmacro %}
+
+
+{# A factory that names no model is looked for in the decoded logs that this model depends on. #}
+{% macro _models_of_events(macro) %}
+    {% set found = [] %}
+    {% for id in model.depends_on.nodes if id.startswith('model.') and id in graph.nodes %}
+        {% set events = ref(graph.nodes[id].name) %}
+        {% if ('decoded_params' in evm_decode._column_names(events) if evm_decode._can_query(events) else 'decode_logs' in graph.nodes[id].raw_code) %}
+            {% do found.append(events) %}
+        {% endif %}
+    {% endfor %}
+    {{ return(found or evm_decode._fail(macro, 'a factory has no factory_events_model. Name the model that decodes its logs in that column,'
+        ~ " or add this line to " ~ model.name ~ ": -- depends_on: {{ ref('THAT_MODEL') }}")) }}
 {% endmacro %}
 
 

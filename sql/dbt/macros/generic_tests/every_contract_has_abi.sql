@@ -5,14 +5,14 @@
         {% do evm_decode._fail(name, "kind must be event or function, but got '" ~ kind ~ "'") %}
     {% endif %}
     {% set signatures = ref(kind ~ '_signatures') %}
-    {% set job = {
-        'listed': evm_decode._contracts_of_model(name, [], model, contract_type_filter, column_name),
+    {% set abis = {
+        'listed': evm_decode._listed_in(name, model, contract_type_filter, column_name),
         'signatures': {kind: signatures},
-        'abi_versions': evm_decode._optional_seed(name, 'abi_versions', signatures),
+        'versions': evm_decode._optional_seed(name, 'abi_versions', signatures),
     } %}
 SELECT concat('0x', lower(hex(contract))) AS contract_without_abi
-FROM ({{ evm_decode._contracts(job) }})
+FROM ({{ evm_decode._contracts(abis) }})
 ARRAY JOIN arrayPushBack(periods.3, usual_key) AS one_key
 GROUP BY contract
-HAVING NOT max(one_key GLOBAL IN (SELECT _evm_key FROM ({{ evm_decode._excerpts(job, kind) }})))
+HAVING NOT max(one_key GLOBAL IN (SELECT _evm_key FROM ({{ evm_decode._excerpts(abis, kind) }})))
 {% endtest %}

@@ -1,28 +1,24 @@
-{# On a decoded model, with its macro's arguments: returns each contract and month whose counts
-   differ. Raw rows past the model's last block of their chain are the next run's work, and do not count. #}
+{# On a model that calls a decoding macro: returns each contract and month whose rows differ, in count or in content,
+   from what the model's SQL gives now. Blocks past the table's highest are the next run's work, and do not count.
+   The model says which rows it picks, so arguments that repeat that are taken and not used. #}
 {% test raw_and_decoded_counts_agree(model, source_table=none, tx_table=none, is_traces=none) %}
     {% set name = 'raw_and_decoded_counts_agree' %}
-    {% set given = evm_decode._picked_arguments(name, kwargs, ['abi_source_address', 'abi', 'all_addresses', 'event_name_filter']) %}
-    {# Whatever the model declares of its source's letter case, this reads every address. #}
-    {% set job = evm_decode._job(name, evm_decode._kind_of_calls(tx_table, is_traces) if tx_table else 'logs',
-        dict(given, source_table=source_table or tx_table, lower_case=false)) %}
-    {% set has_chain = evm_decode._can_query(model) and 'chain_id' in evm_decode._column_names(model) %}
-    {% set last_blocks = 'SELECT maxMap(map(' ~ ('toUInt64(ifNull(chain_id, 0))' if has_chain else 'toUInt64(0)') ~ ', toUInt64(ifNull(block_number, 0)))) FROM ' ~ model %}
-    {% set range = [
-        job.range,
-        evm_decode._source_time(job) ~ ' >= ' ~ evm_decode._time(job.start) if job.start,
-        '(empty((' ~ last_blocks ~ ') AS _evm_last_blocks) OR _evm_block_number <= if(_evm_chain_id != 0 AND ' ~ (1 if has_chain else 0)
-            ~ ', _evm_last_blocks[_evm_chain_id], arrayMax(mapValues(_evm_last_blocks))))',
-    ] %}
-    {% set among = evm_decode._is_among(job, job.contracts or evm_decode._contract_addresses(job)) if job.listed %}
-SELECT concat('0x', lower(hex(contract))) AS contract_address, month, countIf(is_raw) AS raw_rows, countIf(NOT is_raw) AS decoded_rows
-FROM (
-    SELECT {{ evm_decode._bytes('_evm_address', 20) }} AS contract, toStartOfMonth(toDateTime(_evm_block_timestamp, 'UTC')) AS month, 1 AS is_raw
-    FROM ({{ evm_decode._current(dict(job, range=evm_decode._all(range), wanted=evm_decode._all([among, job.wanted]))) }})
-    UNION ALL
-    SELECT {{ evm_decode._bytes('contract_address', 20) }}, toStartOfMonth(toDateTime(block_timestamp, 'UTC')), 0
-    FROM {{ model }}
-)
-GROUP BY contract, month
-HAVING raw_rows != decoded_rows
+    {% do evm_decode._picked_arguments(name, kwargs, ['abi_source_address', 'abi', 'all_addresses', 'event_name_filter']) %}
+    {% set node = execute and graph.nodes[context.model.attached_node] %}
+    {% set table = node and adapter.get_relation(node.database, node.schema, node.alias) %}
+    {% if not table %}
+        {{ return('SELECT * FROM ' ~ model) }}
+    {% endif %}
+    {% set template, blocks = evm_decode._template_on(name, node, table), [] %}
+    {% set stored = template.jobs[0].stored %}
+    {% for job in template.jobs %}
+        {# A false claim of lower case loses rows, which this is to find. #}
+        {% do job.table.update(lower_case=false) %}
+        {% do blocks.append(evm_decode._up_to_stored(job) if stored.has_blocks and evm_decode._highest_blocks(job, stored) else none) %}
+    {% endfor %}
+    {% set rows = evm_decode._model_rows(template, blocks) %}
+    {% set time = evm_decode._stored_time(stored) %}
+    {% set keys = {'contract': evm_decode._cell(stored).contract, 'month': "toStartOfMonth(toDateTime(" ~ (time or 0) ~ ", 'UTC'))"} %}
+SELECT concat('0x', lower(hex(contract))) AS contract_address, month, model_rows AS raw_rows, stored_rows AS decoded_rows
+FROM ({{ evm_decode._differences(stored, rows, evm_decode._shared_columns(stored, rows), stored.rows, keys) }})
 {% endtest %}

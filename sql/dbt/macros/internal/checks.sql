@@ -62,7 +62,7 @@
 {% endmacro %}
 
 
-{% macro _check_contracts(macro, given) %}
+{% macro _check_arguments(macro, given) %}
     {% set has_abi = given.abi is not none %}
     {% set has_contracts = evm_decode._as_list(given.contract_address) or given.contract_address_ref %}
     {% if not given.source_table %}
@@ -77,6 +77,8 @@
         {% do evm_decode._fail(macro, 'contract_type_filter picks rows of a registry; pass contract_address_ref too') %}
     {% elif has_abi and given.abi_source_address %}
         {% do evm_decode._fail(macro, 'abi and abi_source_address each give the ABI; remove one') %}
+    {% elif given.get('output_json_type') not in [true, false, none] %}
+        {% do evm_decode._fail(macro, "output_json_type must be true or false without quotes, but got '" ~ given.output_json_type ~ "'") %}
     {% endif %}
 {% endmacro %}
 
@@ -90,7 +92,7 @@
 
 
 {% macro _check_event_names(job, names) %}
-    {% set known = evm_decode._ask('SELECT DISTINCT name FROM (' ~ evm_decode._named_selectors(job, 'event') ~ ') ORDER BY 1') | map('first') | list %}
+    {% set known = evm_decode._ask('SELECT DISTINCT name FROM (' ~ evm_decode._named_selectors(job.abis, 'event') ~ ') ORDER BY 1') | map('first') | list %}
     {% set unknown = names | reject('in', known) | list %}
     {% set message = 'event_name_filter names ' ~ unknown | join(', ') ~ ', but the events are: ' ~ known | join(', ') %}
     {# With no events at all, the registry may just be empty so far. #}
@@ -102,12 +104,24 @@
 {% endmacro %}
 
 
-{# While dbt parses, a source has no name yet, so traces look like transactions. #}
-{% macro _checked_extra_columns(job, offered) %}
-    {% for name in job.extra_columns if execute and name not in offered %}
+{% macro _check_extra_columns(job, offered) %}
+    {% for name in job.extra_columns if name not in offered %}
         {% do evm_decode._fail(job.macro, "extra_columns has '" ~ name ~ "', but " ~ job.table.kind ~ ' offer: ' ~ offered | join(', ')) %}
     {% endfor %}
-    {{ return(job.extra_columns | select('in', offered) | list) }}
+{% endmacro %}
+
+
+{# Ways to materialize a model that could not keep it right. #}
+{% macro _check_materialization(macro) %}
+    {% set key = model.config.get('unique_key') %}
+    {% if model.config.materialized == 'materialized_view' %}
+        {% do evm_decode._fail(macro, 'a materialized view sees each insert alone, so it would keep replaced and repeated rows.'
+            ~ " Use materialized='incremental', or the table of `evm-decode sync --into NAME --follow` as a source") %}
+    {% elif evm_decode._strategy() == 'microbatch' and (not key or model.config.get('inserts_only')) %}
+        {% do evm_decode._fail(macro, "microbatch would append its last batch again at each run. Set unique_key='block_number', and no inserts_only") %}
+    {% elif evm_decode._strategy() == 'microbatch' and 'trace_address' in key | string %}
+        {% do evm_decode._fail(macro, "microbatch cannot replace a row whose trace_address is NULL. Set unique_key='block_number'") %}
+    {% endif %}
 {% endmacro %}
 
 

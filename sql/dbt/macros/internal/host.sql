@@ -20,6 +20,26 @@
 {% endmacro %}
 
 
+{# The same for a query that decides what a run writes, so that no profile can cut it short. #}
+{% macro _ask_exactly(query) %}
+    {{ return(evm_decode._ask(query ~ '\nSETTINGS ' ~ evm_decode._assignments(evm_decode._exact_settings()))) }}
+{% endmacro %}
+
+
+{% macro _exact_settings() %}
+    {% set settings = {'use_query_cache': '0', 'limit': '0', 'offset': '0', 'skip_unavailable_shards': '0', 'transform_null_in': '0'} %}
+    {% for limit in ['read', 'timeout', 'result', 'group_by', 'sort', 'set', 'join', 'distinct', 'transfer'] %}
+        {% do settings.update({limit ~ '_overflow_mode': 'throw'}) %}
+    {% endfor %}
+    {{ return(settings) }}
+{% endmacro %}
+
+
+{% macro _assignments(settings) -%}
+    {% for name, value in settings.items() %}{{ ', ' if not loop.first }}{{ name }} = {{ evm_decode._literal(value) }}{% endfor %}
+{%- endmacro %}
+
+
 {% macro _how_to_name(column) -%}
     columns={'{{ column }}': 'NAME'}
 {%- endmacro %}
@@ -70,14 +90,14 @@
         {{ return(none) }}
     {% endif %}
     {% set node = evm_decode._node(name) %}
-    {{ return(evm_decode._late_ref(macro, node) if node else adapter.get_relation(beside.database, beside.schema, name)) }}
+    {{ return(evm_decode._late_ref(macro, node) if node else adapter.get_relation(beside.database, beside.schema or model.schema, name)) }}
 {% endmacro %}
 
 
 {% macro _require_functions(macro) %}
     {% if execute %}
         {% set found = run_query(
-            "SELECT countIf(name = '_evm_registry'), countIf(name = '_evm_standard_abis') FROM system.functions"
+            "SELECT countIf(name = '_evm_registry'), countIf(name = 'evm_inspect_call') FROM system.functions"
         )[0] %}
         {% if not found[0] or not found[1] %}
             {% do evm_decode._fail(macro, 'the evm-decode functions are older than this package, or are not installed. '
@@ -85,4 +105,12 @@
                 ~ 'Run `evm-decode sql functions | clickhouse client`.') %}
         {% endif %}
     {% endif %}
+{% endmacro %}
+
+
+{% macro _can_query_all(relations) %}
+    {% for relation in relations if relation and not evm_decode._can_query(relation) %}
+        {{ return(false) }}
+    {% endfor %}
+    {{ return(true) }}
 {% endmacro %}

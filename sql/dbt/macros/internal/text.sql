@@ -15,21 +15,22 @@
 {%- endmacro %}
 
 
-{% macro _between(column, start, end) -%}
-    {{ evm_decode._is_within(column, evm_decode._time(start), evm_decode._time(end)) }}
+{# A column that a seed may lack, as trimmed text. dbt makes numbers of a column that is all empty. #}
+{% macro _seed_text(name) -%}
+    {%- set cell = evm_decode._optional(name, "''") -%}
+    if(toTypeName({{ cell }}) LIKE '%Int%', '', trimBoth(ifNull(toString({{ cell }}), '')))
 {%- endmacro %}
 
 
-{# A relation, or a subquery in a string, as it can follow FROM. #}
+{# A relation, or a subquery in a string, as it can follow FROM. Ephemeral models are written out, as queries
+   outside the model's own read it too. #}
 {% macro _from(source) %}
-    {% set is_bare_query = source is string and modules.re.match('(?i)\\s*(select|with)\\s', source) %}
-    {{ return('(' ~ source ~ '\n)' if is_bare_query else source ~ '\n') }}
-{% endmacro %}
-
-
-{# The finished SELECT. SETTINGS apply to the subquery that they end, and to nothing around it;
-   the outer level leaves room for the model's own. #}
-{% macro _model_query(select, is_new) %}
-    {{ return('SELECT * FROM (\n' ~ select | trim ~ '\nSETTINGS output_format_json_escape_forward_slashes = 0\n)'
-        ~ ('\nWHERE ' ~ is_new if is_new else '')) }}
+    {% set result = namespace(sql=source | string) %}
+    {% if execute and model.resource_type != 'unit_test' and '__dbt__cte__' in result.sql %}
+        {% for node in graph.nodes.values() if node.config.materialized == 'ephemeral' %}
+            {% set parts = modules.re.split('`?\\b__dbt__cte__' ~ modules.re.escape(node.alias) ~ '\\b`?', result.sql) %}
+            {% set result.sql = parts | join(evm_decode._as_subquery(node)) if parts | length > 1 else result.sql %}
+        {% endfor %}
+    {% endif %}
+    {{ return('(' ~ result.sql ~ '\n)' if modules.re.match('(?i)\\s*(select|with)\\s', result.sql) else result.sql ~ '\n') }}
 {% endmacro %}

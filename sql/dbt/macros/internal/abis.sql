@@ -1,0 +1,74 @@
+{# A model's contracts and ABIs, as the pipeline's `abis`. One ABI that the arguments give holds for all rows. #}
+{% macro _abis_of_model(macro, kind, given) %}
+    {% set addresses = evm_decode._addresses(macro, 'contract_address', given.contract_address) %}
+    {% set registry, source = given.contract_address_ref, given.abi_source_address %}
+    {% set abis = {'signatures': {}} %}
+    {% if registry %}
+        {% do abis.update(listed=evm_decode._listed_in(macro, registry, given.contract_type_filter)) %}
+    {% elif addresses %}
+        {% do abis.update(listed='SELECT toJSONString([' ~ evm_decode._literals(['listed', ''] + addresses) ~ ']) AS row',
+            contracts=evm_decode._address_list(addresses)) %}
+    {% endif %}
+    {% if given.abi is not none %}
+        {% do abis.update(abi=evm_decode._literal(given.abi if given.abi is string else tojson(given.abi))) %}
+        {% do evm_decode._check_abi(macro, abis.abi) %}
+    {% elif source is string and modules.re.fullmatch('(?i)erc-?(20|721|1155|4626)|weth|known', source) %}
+        {% do abis.update(abi=evm_decode._literal(source)) %}
+    {% else %}
+        {% set entry = 'event' if kind == 'logs' else 'function' %}
+        {% set seed = ref(entry ~ '_signatures') %}
+        {% set signatures = evm_decode._from(seed) if seed.is_cte else seed %}
+        {% do abis.signatures.update({entry: signatures}) %}
+        {% if 'revert' in evm_decode._as_list(given.extra_columns) | join %}
+            {% do abis.signatures.update(error=evm_decode._optional_seed(macro, 'error_signatures', seed)) %}
+        {% endif %}
+        {% if source %}
+            {% do abis.update(source=evm_decode._literal(evm_decode._addresses(macro, 'abi_source_address', source)[0])) %}
+        {% else %}
+            {% do abis.update(versions=evm_decode._optional_seed(macro, 'abi_versions', seed)) %}
+        {% endif %}
+    {% endif %}
+    {{ return(abis) }}
+{% endmacro %}
+
+
+{% macro _listed_in(macro, registry, contract_type, column='address') %}
+    {% set types = evm_decode._as_list(contract_type) %}
+    {% if types and evm_decode._can_query(registry) %}
+        {% set seed = adapter.get_relation(registry.database, (evm_decode._node('contracts_factory_registry') or registry).schema, 'contracts_factory_registry') %}
+        {% do evm_decode._check_contract_types(macro, types, registry.render(), seed and evm_decode._factories_in(seed)) %}
+    {% endif %}
+    {{ return(evm_decode._listed(evm_decode._from(registry), column, evm_decode._seed_text('abi_source_address'),
+        'contract_type IN (' ~ evm_decode._literals(types) ~ ')' if types else '1')) }}
+{% endmacro %}
+
+
+{% macro _named_selectors(abis, kind) %}
+SELECT entry.1 AS selector, extract(entry.2, '^.(?:"[a-z]+ |."type":"[a-z]+","name":")([^("]*)') AS name
+FROM (SELECT DISTINCT _evm_excerpt FROM ({{ evm_decode._excerpts(abis, kind) }}))
+ARRAY JOIN _evm_abi_excerpts('{{ kind }}', _evm_excerpt) AS entry
+WHERE selector != ''
+{% endmacro %}
+
+
+{# One row: each contract with a digest of its ABIs. Where all addresses are decoded, the one contract is empty. #}
+{% macro _contract_digests(abis) %}
+{% set excerpts %}
+    SELECT _evm_key, sum(cityHash64(_evm_excerpt)) AS entries FROM (
+        {% for kind in (abis.signatures if not abis.abi else ['event', 'function']) if abis.abi or abis.signatures[kind] %}
+        {{ 'UNION ALL' if not loop.first }} {{ evm_decode._excerpts(abis, kind) }}
+        {% endfor %}
+    ) GROUP BY _evm_key
+{% endset %}
+SELECT groupArray((contract, digest)) AS contracts FROM (
+    {% if abis.abi or abis.source %}
+    SELECT contract, toUInt64(ifNull((SELECT sum(entries) FROM ({{ excerpts }})), 0)) AS digest
+    FROM ({{ evm_decode._contract_addresses(abis) if abis.listed else "SELECT '' AS contract" }})
+    {% else %}
+    SELECT contract, sum(cityHash64(period.1, period.2, ifNull(entries, 0))) AS digest
+    FROM (SELECT contract, arrayJoin(arrayPushBack(periods, (-1, 0, usual_key))) AS period FROM ({{ evm_decode._contracts(abis) }})) AS keyed
+    LEFT JOIN ({{ excerpts }}) AS excerpts ON period.3 = _evm_key
+    GROUP BY contract
+    {% endif %}
+)
+{% endmacro %}
