@@ -6,19 +6,21 @@ pub struct Texts {
     /// Initialised past `len`, so that a value can be written in place without `unsafe`.
     bytes: Vec<u8>,
     len: usize,
-    /// Starts with 0. Callers drain a column long before it holds 2 GiB.
+    /// Starts with 0. Callers drain a column long before it holds 2 GiB. As with `bytes`, there is
+    /// room past the `count + 1` that are in use.
     offsets: Vec<i32>,
+    count: usize,
 }
 
 impl Default for Texts {
     fn default() -> Self {
-        Self { bytes: Vec::new(), len: 0, offsets: vec![0] }
+        Self { bytes: Vec::new(), len: 0, offsets: vec![0], count: 0 }
     }
 }
 
 impl Texts {
     pub fn count(&self) -> usize {
-        self.offsets.len() - 1
+        self.count
     }
 
     pub fn bytes(&self) -> &[u8] {
@@ -30,11 +32,12 @@ impl Texts {
     }
 
     pub fn offsets(&self) -> &[i32] {
-        &self.offsets
+        &self.offsets[..=self.count]
     }
 
     pub fn get(&self, index: usize) -> &[u8] {
-        &self.bytes[self.offsets[index] as usize..self.offsets[index + 1] as usize]
+        let offsets = self.offsets();
+        &self.bytes[offsets[index] as usize..offsets[index + 1] as usize]
     }
 
     pub fn heap_bytes(&self) -> usize {
@@ -68,7 +71,22 @@ impl Texts {
 
     #[inline(always)]
     pub fn finish(&mut self) {
-        self.offsets.push(self.len as i32);
+        self.spare_ends(1)[0] = self.len as i32;
+        self.count += 1;
+    }
+
+    /// Room for the ends of `count` more strings.
+    #[inline(always)]
+    fn spare_ends(&mut self, count: usize) -> &mut [i32] {
+        if self.offsets.len() - self.count <= count {
+            self.grow_ends(count);
+        }
+        &mut self.offsets[self.count + 1..][..count]
+    }
+
+    #[cold]
+    fn grow_ends(&mut self, count: usize) {
+        self.offsets.resize(self.count + 1 + count + self.count / 4, 0);
     }
 
     #[inline]
@@ -85,19 +103,13 @@ impl Texts {
         mut write: impl FnMut(&T, &mut [u8; N]) -> usize,
     ) {
         self.spare(N * items.len());
+        self.spare_ends(items.len());
         let (bytes, mut len) = (&mut self.bytes[..], self.len);
-        let count = self.offsets.len();
-        // Growing by a fixed count needs no call and no loop.
-        match items.len() {
-            ..=SHORT_KEYS => self.offsets.extend_from_slice(&[0; SHORT_KEYS]),
-            more => self.offsets.resize(count + more, 0),
-        }
-        self.offsets.truncate(count + items.len());
-        for (item, end) in items.iter().zip(&mut self.offsets[count..]) {
+        for (item, end) in items.iter().zip(&mut self.offsets[self.count + 1..]) {
             len += write(item, bytes[len..].first_chunk_mut().expect("room was made"));
             *end = len as i32;
         }
-        self.len = len;
+        (self.len, self.count) = (len, self.count + items.len());
     }
 
     #[inline(always)]
@@ -105,24 +117,26 @@ impl Texts {
         if keys.texts.len > SHORT_KEYS_BYTES || keys.texts.count() > SHORT_KEYS {
             return self.append(&keys.texts);
         }
-        let (base, count) = (self.len as i32, self.offsets.len() + keys.texts.count());
+        let base = self.len as i32;
         self.spare(SHORT_KEYS_BYTES).copy_from_slice(&keys.bytes);
+        self.spare_ends(SHORT_KEYS).copy_from_slice(&keys.ends.map(|end| base + end));
         self.len += keys.texts.len;
-        self.offsets.extend_from_slice(&keys.ends.map(|end| base + end));
-        self.offsets.truncate(count);
+        self.count += keys.texts.count;
     }
 
     pub fn append(&mut self, other: &Self) {
         let base = self.len as i32;
         self.write(other.bytes());
-        self.offsets.extend(other.offsets[1..].iter().map(|offset| base + offset));
+        let ends = self.spare_ends(other.count).iter_mut().zip(&other.offsets()[1..]);
+        ends.for_each(|(end, own)| *end = base + own);
+        self.count += other.count;
     }
 
     /// Keeps the first `count` strings.
     #[inline]
     pub fn truncate(&mut self, count: usize) {
-        self.offsets.truncate(count + 1);
-        self.len = self.offsets[count] as usize;
+        self.len = self.offsets()[count] as usize;
+        self.count = count;
     }
 }
 
@@ -156,7 +170,7 @@ impl Keys {
     pub fn new(keys: &[String]) -> Self {
         let texts = Texts::from_iter(keys);
         let bytes = std::array::from_fn(|at| texts.bytes().get(at).copied().unwrap_or(0));
-        let ends = std::array::from_fn(|at| texts.offsets.get(at + 1).copied().unwrap_or(0));
+        let ends = std::array::from_fn(|at| texts.offsets().get(at + 1).copied().unwrap_or(0));
         Self { texts, bytes, ends }
     }
 }
