@@ -10,6 +10,7 @@ import pytest
 from chain import encode, insert, log, topic, transfer, word
 from tests.support.clickhouse import ROOT, literal
 from tests.support.dbt import PACKAGE, Project
+from tests.support.sample import FACTORY, POOL_TEMPLATE
 from tests.support.tables import create_raw_tables, load_sample
 
 EXAMPLE = ROOT / "examples" / "dbt"
@@ -55,10 +56,26 @@ def test_the_models_in_the_manual(ch, example, tmp_path):
         example.dbt(command)
     assert [ch.value(f"SELECT count() FROM manual_{n}") for n in range(len(blocks))] == [
         800,
-        2800,
         2799,
         1,
     ]
+
+
+def test_the_factory_file_of_sync_and_a_pool_that_the_registry_missed(ch, example, tmp_path):
+    load_sample(ch, tmp_path)
+    columns = "factory_address,creation_event_name,child_address_param,child_abi_source_address"
+    factories = f"{columns}\n{FACTORY},PoolCreated,pool,{POOL_TEMPLATE}\n"
+    example.write("seeds/contracts_factory_registry.csv", factories)
+    created = f"address = '{FACTORY[2:]}'"
+    ch.run(f"""CREATE TABLE creation ENGINE = Log AS SELECT * FROM logs WHERE {created};
+        ALTER TABLE logs DELETE WHERE {created} SETTINGS mutations_sync = 1""")
+    for command in ("deps", "seed"):
+        example.dbt(command)
+    example.dbt("run", "--select", "+registry")
+    ch.run("INSERT INTO logs SELECT * FROM creation")
+    for models, swaps in [("events", 0), ("+events", 800)]:
+        example.dbt("run", "--select", models)
+        assert ch.value("SELECT countIf(event_name = 'Swap') FROM events") == swaps
 
 
 def test_installs_from_git_with_a_subdirectory(example, tmp_path):
