@@ -330,8 +330,8 @@ def test_factory_children(db, project):
 def test_declared_lower_case_uses_the_tables_order(db, project):
     other = "lower(hex(substring(SHA256(toString(number)), 1, 20)))"
     db.run(f"""CREATE TABLE raw_logs ENGINE = MergeTree ORDER BY address
-        SETTINGS allow_nullable_key = 1 AS
-        SELECT l.* REPLACE (if(number = 0, address, {other}) AS address)
+        SETTINGS allow_nullable_key = 1, index_granularity = 256 AS
+        SELECT l.* EXCEPT block_hash REPLACE (if(number = 0, address, {other}) AS address)
         FROM (SELECT * FROM logs WHERE version = 1 AND block_number = 101) AS l,
             numbers(200000) AS n""")
     project.add(m=logs(REGISTRY, "lower_case=true", source="source('execution', 'raw_logs')"))

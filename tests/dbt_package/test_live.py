@@ -1,12 +1,13 @@
 """Models over a scan of a real node, through reorgs and new contracts."""
 
 import json
+from datetime import date
 from random import Random
 
 import pytest
 from models import Models, incremental, logs
 
-from chain import column
+from chain import column, register
 from scan.nodes import FINALITY, STRANGER, TOKENS, Anvil
 
 pytestmark = pytest.mark.usefixtures("real_server")
@@ -15,7 +16,7 @@ DECODED = logs(
     "contract_address_ref=source('scanned', 'contracts_registry')",
     source="source('scanned', 'logs')",
 )
-BATCHES = "event_time='block_timestamp', batch_size='year', begin=modules.datetime.date.today().isoformat()"
+BATCHES = f"event_time='block_timestamp', batch_size='year', begin='{date.today()}'"
 MODELS = {
     "appended": incremental(DECODED),
     "replaced": incremental(DECODED, "delete+insert", "unique_key='(block_number, log_index)'"),
@@ -92,9 +93,7 @@ def test_history_that_the_scan_reads_after_the_contract_is_listed(ch, anvil, sca
     anvil.grow(Random(4), 40)
     project = project_of(ch, tmp_path, "http", m=MODELS["replaced"])
     scan(TOKENS[:1])
-    ch.run(
-        f"INSERT INTO contracts_registry (address, abi_source_address) VALUES ('{TOKENS[1]}', 'erc20')"
-    )
+    register(ch, (TOKENS[1], "erc20"))
     project.dbt("run", evm_decode_lookback_blocks="2")
     scan(TOKENS[:2])
     project.dbt("run", evm_decode_lookback_blocks="2")

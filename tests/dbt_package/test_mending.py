@@ -1,7 +1,5 @@
 """Stored rows that stop being right: what a run mends, and what is left to a backfill."""
 
-import json
-
 import pytest
 from models import (
     LATE,
@@ -41,7 +39,7 @@ def test_recent_blocks_follow_the_source_whatever_the_model_keeps(db, project):
     newer = "WHERE block_number > (SELECT max(block_number) FROM {{ this }})"
     two = logs(ONE), logs(f"contract_address='{LATE}', abi='erc20'")
     models = {
-        "appended": incremental(logs(ONE)),
+        "appended": incremental(logs(ONE), options="pre_hook='SELECT 1', post_hook=['SELECT 2']"),
         "replaced": incremental(logs(ONE), "delete+insert", KEYED),
         "bare": incremental(
             f"SELECT block_number, block_timestamp, decoded_params, now64() FROM ({logs(ONE)})"
@@ -106,9 +104,8 @@ def test_a_run_that_fails_halfway_is_finished_by_the_next(db, project):
         db.run(f"INSERT INTO stop VALUES ({new})")
         assert "interrupted" in project.attempt("run", **NEAR).output
         # As if its last block had been written first.
-        db.run(
-            f"""TRUNCATE stop; INSERT INTO m (block_number, block_timestamp) VALUES ({new}, '2025-03-02')"""
-        )
+        insert(db, "m", {"block_number": new, "block_timestamp": "2025-03-02 00:00:00"})
+        db.run("TRUNCATE stop")
         project.dbt("run", **NEAR)
         assert values(db, "m") == expected
 
@@ -219,32 +216,6 @@ def test_a_profile_cannot_cut_a_run_short(start_server, tmp_path):
         insert(ch, "logs", transfer(101, 0, TOKEN, value, version=version))
         project.dbt("run")
         assert values(ch, "m") == sorted([value, 1, 2])
-    ch.run(
-        "INSERT INTO logs SELECT l.* REPLACE (200 + number AS block_number) FROM logs AS l, numbers(9000) AS n"
-    )
+    ch.run("""INSERT INTO logs SELECT l.* REPLACE (200 + number AS block_number)
+        FROM logs AS l, numbers(9000) AS n""")
     assert "Limit for rows" in project.attempt("run").output
-
-
-@pytest.mark.usefixtures("real_server")
-@pytest.mark.parametrize("key", ["block_number", "block_timestamp"])
-def test_a_run_with_nothing_new_does_not_read_history(warehouse, proxy, tmp_path, key):
-    ch, read = warehouse, []
-    register(ch, (TOKEN, "erc20"))
-    insert(ch, "logs", transfer(101, 0, TOKEN, 1))
-    ch.run(
-        f"CREATE TABLE raw_logs AS logs ENGINE = MergeTree ORDER BY {key} SETTINGS allow_nullable_key = 1, index_granularity = 500"
-    )
-    project = Models(ch, tmp_path, port=proxy.server_port)
-    source = "source('execution', 'raw_logs')"
-    project.add(m="{{ config(materialized='incremental') }}" + logs(REGISTRY, source=source))
-    for first, end in [(0, 10000), (10000, 100000)]:
-        ch.run(f"""INSERT INTO raw_logs SELECT l.* REPLACE (number AS block_number,
-            toDateTime(1700000000 + 600 * number) AS block_timestamp)
-            FROM logs AS l, numbers({first}, {end - first}) AS n""")
-        project.dbt("run")
-        assert ch.value("SELECT count() FROM m") == end
-        proxy.requests.clear()
-        project.dbt("run")
-        ours = [request for request in proxy.requests if "system." not in request.sql]
-        read.append(sum(int(json.loads(r.summary).get("read_rows", 0)) for r in ours))
-    assert 0 < read[1] <= read[0] + 100

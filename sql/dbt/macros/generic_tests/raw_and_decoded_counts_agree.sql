@@ -4,10 +4,10 @@
 {% test raw_and_decoded_counts_agree(model, source_table=none, tx_table=none, is_traces=none) %}
     {% set name = 'raw_and_decoded_counts_agree' %}
     {% do evm_decode._picked_arguments(name, kwargs, ['abi_source_address', 'abi', 'all_addresses', 'event_name_filter']) %}
-    {% set node = execute and graph.nodes[context.model.attached_node] %}
+    {% set node = execute and (graph.nodes.get(context.model.attached_node) or evm_decode._fail(name, 'put this test on a model')) %}
     {% set table = node and adapter.get_relation(node.database, node.schema, node.alias) %}
     {% if not table %}
-        {{ return('SELECT * FROM ' ~ model) }}
+        {{ return('SELECT * FROM ' ~ model ~ ' WHERE 0') }}
     {% endif %}
     {% set template, blocks = evm_decode._template_on(name, node, table), [] %}
     {% set stored = template.jobs[0].stored %}

@@ -21,8 +21,9 @@
         {{ return({'blocks': none, 'times': times}) }}
     {% endif %}
     {% do evm_decode._set_marks(job, months) %}
-    {% if strategy == 'overwrite' and is_incremental() and job.stored.has_blocks %}
-        {{ return({'blocks': evm_decode._in_marks(job, none, 'last'), 'times': [job.table.batch, evm_decode._overwritten(job, months)]}) }}
+    {% if strategy == 'overwrite' and job.stored and job.stored.has_blocks %}
+        {% set partitions = evm_decode._overwritten(job, months) %}
+        {{ return({'blocks': '0' if partitions == '0' else evm_decode._in_marks(job, none, 'last'), 'times': [job.table.batch, partitions]}) }}
     {% endif %}
     {{ return({'blocks': evm_decode._in_marks(job, 'kept', 'last'), 'times': times}) }}
 {% endmacro %}

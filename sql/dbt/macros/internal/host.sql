@@ -1,6 +1,8 @@
 {# What the pipeline asks of whoever renders it, and what dbt knows of the warehouse. #}
 
 {% macro _fail(macro, message) %}
+    {# Of a batch that fails, dbt prints no cause. #}
+    {% do log('evm_decode.' ~ macro ~ ': ' ~ message, info=true) if execute and model.get('batch') %}
     {% do exceptions.raise_compiler_error('evm_decode.' ~ macro ~ ': ' ~ message) %}
 {% endmacro %}
 
