@@ -64,6 +64,7 @@ views_tests = tests/views
 sample_tests = tests/views/test_dedup.py tests/views/test_plans.py tests/views/test_abi_choice.py \
 	tests/views/test_typed_in_sql.py::test_against_the_decoder \
 	tests/dbt_package/test_sources.py::test_table_cases \
+	tests/dbt_package/test_mending.py::test_far_back_the_test_finds_and_a_backfill_mends \
 	tests/dbt_package/test_decoding.py::test_the_same_columns_and_rows_as_the_plain_views
 functions_tests = tests/functions
 # What can tell one wire from another.

@@ -111,7 +111,9 @@ def test_a_run_that_fails_halfway_is_finished_by_the_next(db, project):
 
 
 def test_far_back_the_test_finds_and_a_backfill_mends(db, project):
-    project.add(m=incremental(logs(REGISTRY)))
+    unmatched = "LEFT JOIN (SELECT toUInt32(0) AS block_number, 1 AS n) AS o USING block_number"
+    select = f"SELECT * FROM ({logs(REGISTRY)}) AS l {unmatched}"
+    project.add(m=incremental(select, options="query_settings={'join_use_nulls': 1}"))
     given = {"source_table": LOGS, "contract_address_ref": "ref('contracts_registry')"}
     agrees = {"evm_decode.raw_and_decoded_counts_agree": {"name": "agrees", "arguments": given}}
     project.add_tests(m=[agrees])

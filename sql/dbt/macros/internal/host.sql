@@ -38,7 +38,9 @@
 
 
 {% macro _assignments(settings) -%}
-    {% for name, value in settings.items() %}{{ ', ' if not loop.first }}{{ name }} = {{ evm_decode._literal(value) }}{% endfor %}
+    {%- for name, value in settings.items() -%}
+        {{ ', ' if not loop.first }}{{ name }} = {{ value if (value | string).isdigit() else evm_decode._literal(value | string | trim("'")) }}
+    {%- endfor -%}
 {%- endmacro %}
 
 

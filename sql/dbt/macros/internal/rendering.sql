@@ -5,7 +5,8 @@
 {% macro _template(node, jobs=none) %}
     {% set calls = [] %}
     {% set usual = evm_decode._stand_in_for(node, calls) %}
-    {% set template = {'text': render(node.raw_code), 'calls': calls | length, 'jobs': jobs or []} %}
+    {% set template = {'text': render(node.raw_code), 'calls': calls | length, 'jobs': jobs or [],
+        'settings': node.config.get('query_settings')} %}
     {% for macro, kind, arguments in calls if not jobs %}
         {% do template.jobs.append(evm_decode._job(macro, kind, arguments)) %}
     {% endfor %}
@@ -20,7 +21,8 @@
     {% for job in template.jobs %}
         {% set result.text = result.text | replace(evm_decode._placeholder(loop.index), evm_decode._select(job, blocks[loop.index0])) %}
     {% endfor %}
-    {{ return('(\n' ~ result.text ~ '\n)') }}
+    {% set rows = '(\n' ~ result.text ~ '\n)' %}
+    {{ return('(SELECT * FROM ' ~ rows ~ ' SETTINGS ' ~ evm_decode._assignments(template.settings) ~ ')' if template.settings else rows) }}
 {% endmacro %}
 
 
