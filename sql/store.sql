@@ -9,7 +9,8 @@
 {% set extra_columns = evm_decode._extra_columns_of(table, options) %}
 {% set keys = evm_decode._keys(table) %}
 {% set has_chains = 'Int' in table.types.get('chain_id', '') %}
-{% set chain = 'toUInt64(ifNull(_evm_chain_id, 0))' if has_chains else 'toUInt64(' ~ (table.chain or 0) ~ ')' %}
+{% set hidden = dict(evm_decode._hidden_columns(table), _evm_digest='_evm_inputs_digest') %}
+{% set chain = hidden._evm_chain %}
 {% set block, stored_block = 'toUInt64(ifNull(_evm_block_number, 0))', 'toUInt64(ifNull(block_number, 0))' %}
 
 {% macro in_range(chain, block) -%}
@@ -23,10 +24,6 @@
 {%- endmacro %}
 
 {% set raw_range = in_range('_evm_chain_id' if has_chains and 'Nullable' not in table.types.chain_id else chain, '_evm_block_number') %}
-{% set hidden = {
-    '_evm_chain': chain, '_evm_signature': '_evm_decoded.2',
-    '_evm_fork': evm_decode._bytes('_evm_block_hash', 32), '_evm_digest': '_evm_inputs_digest',
-} %}
 
 {% include "store_table.sql" %}
 {% include "store_changes.sql" %}

@@ -10,7 +10,7 @@
         else 'Array(LowCardinality(String))' if row[0] == 'warnings' else row[1] %}
     {% set ours.types = dict(ours.types, **{row[0]: type}) %}
 {% endfor %}
-{% set types = dict(ours.types, _evm_chain='UInt64', _evm_signature='LowCardinality(String)',
+{% set types = dict(ours.types, _evm_chain='UInt64', _evm_signature='LowCardinality(String)', _evm_topics='UInt8',
     _evm_fork='LowCardinality(String)', _evm_digest='UInt32') %}
 {% set could_be_ours = (types | list + evm_decode._extra_columns(kind, abis) | list) | unique | list %}
 
@@ -48,12 +48,18 @@ CREATE {{ 'OR REPLACE TABLE ' ~ next if is_rebuilt else 'TABLE ' ~ evm_decode._i
     {% for column, type in types.items() %}
     {{ column }} {{ type }}
         {{- " MATERIALIZED defaultValueOfTypeName('" ~ type ~ "')" if column in hidden }}
-        {{- ' CODEC(ZSTD(1))' if column in ['transaction_hash', 'block_hash', 'tx_from', 'tx_to', 'from_address'] }},
+        {{- ' CODEC(ZSTD(1))' if column in ['transaction_hash', 'block_hash', 'tx_from', 'tx_to', 'from_address'] }}
+        {{- ' CODEC(Delta, ZSTD(1))' if column in ['block_number', 'block_timestamp'] and ('Int' in type or 'DateTime' in type) }},
     {% endfor %}
     INDEX _evm_by_block block_number TYPE minmax GRANULARITY 1,
     INDEX _evm_by_time block_timestamp TYPE minmax GRANULARITY 1,
     {{ 'INDEX _evm_by_chain chain_id TYPE minmax GRANULARITY 16,' if 'chain_id' in types }}
     INDEX _evm_by_transaction transaction_hash TYPE bloom_filter(0.001) GRANULARITY 1,
+    {% if kind == 'logs' and not options.hex_text %}
+    {# Typed views show these as 0x text. #}
+    INDEX _evm_by_shown_transaction {{ evm_decode._hex('transaction_hash', 32) }} TYPE bloom_filter(0.001) GRANULARITY 1,
+    INDEX _evm_by_shown_address {{ evm_decode._hex('contract_address', 20) }} TYPE minmax GRANULARITY 1,
+    {% endif %}
     INDEX _evm_by_value mapValues({{ params }}) TYPE bloom_filter(0.002) GRANULARITY 1
     {{ added }}
 )

@@ -1,4 +1,4 @@
-{# The tables in which sync remembers its own work. #}
+{# The tables in which sync remembers its own work, and the registry's. #}
 {% from "fronts.sql" import table %}
 {% call table('_evm_synced', 'owner, hash') %}
     owner String,
@@ -9,6 +9,11 @@
     key String,
     value String,
     written_at DateTime64(6, 'UTC') DEFAULT now64(6)
+{% endcall %}
+
+{% call table('_evm_aliases', 'alias, address') %}
+    address String,
+    alias String
 {% endcall %}
 
 {% include "registry.sql" %}

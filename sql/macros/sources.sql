@@ -57,8 +57,12 @@
 {# The blocks that the view with this suffix reads, and the rows that it wants there. #}
 {% macro _range(table, suffix) %}
     {% if suffix == '_by_time' %}
-        {% set wanted = evm_decode._is_between_times(table, evm_decode._time_parameter('from_time'), evm_decode._time_parameter('to_time')) %}
-        {{ return([evm_decode._in_blocks_with(table, wanted), wanted]) }}
+        {% set first, end = evm_decode._time_parameter('from_time'), evm_decode._time_parameter('to_time') %}
+        {% set wanted = evm_decode._is_between_times(table, first, end) %}
+        {# Where no index finds a block, only the time prunes. A block that replaces another is minutes from it. #}
+        {% set near = table.engine.is_local and table.names.block_number not in table.engine.key[:2] and evm_decode._is_between_times(table,
+            'toDateTime(greatest(toInt64(' ~ first ~ ") - 86400, 0), 'UTC')", 'toDateTime(least(toInt64(' ~ end ~ ") + 86400, 0xFFFFFFFF), 'UTC')") %}
+        {{ return([evm_decode._in_blocks_with(table, wanted, near), wanted]) }}
     {% endif %}
     {{ return([suffix and '_evm_block_number BETWEEN {from_block:UInt64} AND {to_block:UInt64}', none]) }}
 {% endmacro %}
@@ -76,27 +80,4 @@
 {# True in a system table for the rows of these tables. #}
 {% macro _is_one_of(tables, name='table') -%}
     ({% for table in tables %}{{ ' OR ' if not loop.first }}database = {{ table.database }} AND {{ name }} = {{ table.name }}{% endfor %})
-{%- endmacro %}
-
-{# The tables whose rows make those of a decoded view, a block at a time. #}
-{% macro _watched(tables, kind, options) %}
-    {% set table = tables[kind] %}
-    {% set has_senders = kind == 'logs' and 'tx_' in options.extra_columns | join and 'tx_from' not in table.names %}
-    {{ return([table] + ([tables.transactions] if has_senders else [])
-        + ([evm_decode._blocks_table(table.canonical)] if table.canonical else [])) }}
-{% endmacro %}
-
-{% macro _blocks_table(canonical) %}
-    {% set found = evm_decode._tables(evm_decode._is_one_of([canonical], 'name')) %}
-    {{ return(dict(canonical, names={'chain_id': 'chain_id', 'block_number': 'block_number'},
-        engine={'is_local': 'MergeTree' in found[0].engine})) }}
-{% endmacro %}
-
-{# The names of a decoded view's columns, as a list in SQL. #}
-{% macro _shown_names(kind, extra_columns) -%}
-    block_number, block_timestamp, transaction_hash, {{ {
-        'logs': 'transaction_index, log_index, contract_address, event_name, decoded_params',
-        'transactions': 'contract_address, nonce, gas_price, value, function_name, decoded_input',
-        'traces': 'contract_address, nonce, gas_price, value, trace_address, function_name, decoded_input',
-    }[kind] }}{% for name in extra_columns %}, {{ name }}{% endfor %}
 {%- endmacro %}

@@ -30,6 +30,9 @@ impl Printer {
             Change::Replaced { kind, names } => {
                 vec![format!("{} {}", verb("Replaced", "Would replace"), listed(kind, names))]
             }
+            Change::Dropped { names } => {
+                vec![format!("{} {}", verb("Dropped", "Would drop"), listed("view", names))]
+            }
             Change::Columns { view, added, removed } => {
                 let added = added.iter().map(|one| format!("Would add to {view} the column {one}"));
                 let lost = |one| format!("Would remove from {view} the column {one}");

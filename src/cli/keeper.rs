@@ -79,7 +79,7 @@ impl<'a> Keeper<'a> {
 
     /// After a scan, the stored tables get its last blocks, and the views its factories' children.
     pub fn finish(&mut self) -> Result<()> {
-        if let Some(refresh) = &self.synced.refresh {
+        if let Some(refresh) = &self.synced.children {
             self.client.execute(refresh)?;
         }
         if !self.step()? {

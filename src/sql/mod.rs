@@ -106,6 +106,16 @@ pub struct TypedViews {
     pub standalone: bool,
 }
 
+/// Contracts whose typed views share the start of their names.
+#[derive(Serialize)]
+pub struct Alias {
+    pub name: String,
+    /// The type and the ABI's source of the factories' children that belong to it.
+    pub children: Vec<[String; 2]>,
+    #[serde(skip)]
+    pub abi: Abi,
+}
+
 pub fn functions(target: &Target) -> Script {
     let create = |(name, lambda): (&str, String)| Statement {
         kind: Kind::Function,
@@ -144,6 +154,19 @@ pub fn typed_views(views: TypedViews, target: &Target, notify: Notify) -> Result
         "the ABI has nothing that these tables hold: logs need events, and calls functions"
     );
     Ok(script)
+}
+
+/// The typed views of `--typed`. `stored` names the stored table of logs, or is empty.
+pub fn typed_aliases(aliases: Vec<Alias>, views: &Views, stored: &str, target: &Target) -> Result<Script> {
+    let described = Value::from_serialize(&aliases);
+    let plans = Value::from_function(move |at: usize, other_columns: Vec<String>| {
+        let Alias { name, abi, .. } = &aliases[at];
+        let (kind, prefix, suffix) = ("event".into(), format!("{name}__"), String::new());
+        let request = Request { kind, prefix, suffix, other_columns, decimal_columns: false };
+        Value::from_serialize(typed::plans_over_maps(abi, &request))
+    });
+    let values = context! { options => views, aliases => described, plans, stored };
+    target.render("typed_aliases.sql", values, &mut drop)
 }
 
 /// A query of the current logs of these contracts that have this first topic: `chain_id`,

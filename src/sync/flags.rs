@@ -56,6 +56,7 @@ impl Flags {
     }
 
     pub fn check(&self) -> Result<()> {
+        ensure!(self.typed.is_none() || self.views.sources.logs.is_some(), "--typed needs --logs");
         for (name, kind) in self.stored() {
             ensure!(
                 self.kinds().any(|named| named == kind),

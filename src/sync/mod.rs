@@ -4,6 +4,7 @@
 //! All that can be refused is checked before the first write. Each step then looks at what is
 //! there, so a run that was killed is finished by the next.
 
+mod aliases;
 mod flags;
 mod ledger;
 mod objects;
@@ -36,6 +37,7 @@ pub enum Change<'a> {
         kind: &'static str,
         names: &'a [&'a str],
     },
+    Dropped { names: &'a [&'a str] },
     Columns {
         view: &'a str,
         added: Vec<String>,
@@ -90,7 +92,9 @@ pub struct Synced {
     pub flags: Flags,
     pub stored: Vec<Stored>,
     /// Notes the factories' children so far, which spares each query the search.
-    pub refresh: Option<String>,
+    pub children: Option<String>,
+    /// The same for the typed views over the stored table.
+    typed_children: Option<String>,
 }
 
 impl Syncer<'_> {
@@ -110,9 +114,15 @@ impl Syncer<'_> {
 
         let target = Target::new(Some(client), None)?;
         let views = self.views(&flags, &target)?;
+        let notify = &mut |notice| (self.report)(Change::Notice(notice));
+        let (aliases, members) = aliases::of(request.folder, flags.typed.as_deref(), notify);
+        let typed = match aliases.is_empty() {
+            true => Script::default(),
+            false => sql::typed_aliases(aliases, &flags.views, &flags.into, &target)?,
+        };
         let mut owned = Ledger::read(client)?;
         let plan = |table| Plan::new(client, table, owned.remove(table.name).unwrap_or_default());
-        let plans = request.folder.tables.iter().map(plan).collect::<Result<Vec<_>>>()?;
+        let plans = request.folder.tables.iter().chain([&members]).map(plan).collect::<Result<Vec<_>>>()?;
         if !request.reset && old.folder != flags.folder {
             check_folder(&plans, &old)?;
         }
@@ -138,8 +148,10 @@ impl Syncer<'_> {
             (self.report)(Change::Stored { table: name, progress });
             stored.push(table);
         }
-        let refresh = views.of_kind(Kind::Refresh).next().map(|statement| statement.sql.clone());
-        Ok(Synced { flags, stored, refresh })
+        self.typed_views(&typed, &functions)?;
+        let refresh = |script: &Script| script.of_kind(Kind::Refresh).next().map(|s| s.sql.clone());
+        let (children, typed_children) = (refresh(&views), refresh(&typed));
+        Ok(Synced { flags, stored, children, typed_children })
     }
 
     /// A follower's step. Returns false, and does nothing, if another run has changed the flags.
@@ -163,6 +175,9 @@ impl Syncer<'_> {
                 let progress = table.catch_up(lease, false, report)?;
                 (self.report)(Change::Stored { table: name, progress });
             }
+        }
+        if let Some(statement) = synced.typed_children.as_ref().filter(|_| lease.is_some()) {
+            self.client.execute(statement)?;
         }
         Ok(true)
     }
@@ -201,7 +216,7 @@ impl Syncer<'_> {
             let table = plan.table.name;
             let (added, removed) = (plan.added(), plan.removed().len());
             let not_kept = if self.dry_run { 0 } else { plan.remove()? };
-            if added + removed > 0 {
+            if added + removed > 0 && !table.starts_with('_') {
                 (self.report)(Change::Rows { table, added, removed });
             }
             ensure!(

@@ -111,6 +111,31 @@ pub fn plans(abi: &Abi, request: &Request) -> Vec<Plan> {
     entries.iter().map(plan).collect()
 }
 
+/// Plans whose columns cast the decoded map `_evm_params`. A row's signature and count of topics
+/// tell its entry, so entries that agree in those are one, and take the first one's names.
+#[cfg(feature = "cli")]
+pub fn plans_over_maps(abi: &Abi, request: &Request) -> Vec<Plan> {
+    let mut forms = indexmap::IndexMap::<_, Vec<_>>::new();
+    for entry in &abi.entries {
+        forms.entry((entry.signature(), topic_count(entry))).or_default().push(entry);
+    }
+    let firsts = Abi { entries: forms.values().map(|same| same[0].clone()).collect(), ..Abi::default() };
+    let mut plans = plans(&firsts, request);
+    for (plan, same) in plans.iter_mut().zip(forms.values()) {
+        let own_keys = keys(&same[0].inputs);
+        // Only a value that is taken by its key can be looked up in an index.
+        let has_one_naming = same.iter().all(|entry| keys(&entry.inputs) == own_keys);
+        for (at, (column, param)) in plan.columns.iter_mut().zip(&same[0].inputs).enumerate() {
+            let text = match has_one_naming {
+                true => format!("_evm_params[{}]", quote::literal(&own_keys[at])),
+                false => format!("mapValues(_evm_params)[{}]", at + 1),
+            };
+            column.expression = from_text(&from_words::stored_type(param), &text);
+        }
+    }
+    plans
+}
+
 /// For dbt, which asks through the UDF: a `Request` as JSON, and each plan as JSON.
 pub fn plans_as_json(request: &[u8], abi: &[u8]) -> serde_json::Result<Vec<String>> {
     let plans = plans(&Abi::parse(abi), &serde_json::from_slice(request)?);

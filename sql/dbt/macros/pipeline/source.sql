@@ -95,7 +95,8 @@ SETTINGS {{ 'final = 1, ' if not table.engine.is_local }}do_not_merge_across_par
    so that it prunes. #}
 {% macro _is_between_times(table, first, end) -%}
     {%- if 'block_timestamp' not in table.names -%}
-        throwIf(1, {{ evm_decode._literal('The table has no time column: name one with ' ~ evm_decode._how_to_name('block_timestamp')) }})
+        throwIf(isNotNull(({{ first }}, {{ end }})),
+            {{ evm_decode._literal('The table has no time column: name one with ' ~ evm_decode._how_to_name('block_timestamp')) }})
     {%- else -%}
         {%- set time = evm_decode._time_of(table) -%}
         {%- if 'Int64' in table.types.block_timestamp -%}
