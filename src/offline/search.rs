@@ -126,7 +126,9 @@ impl<'de, R: Read> Visitor<'de> for Search<'_, '_, R> {
                 continue;
             }
             let expects_records = self.expects_records && is_nodes_key;
+            let was_skimming = self.stream.is_skimming.replace(!expects_records && key != "data");
             let mut found = object.next_value_seed(self.inner(expects_records, false))?;
+            self.stream.is_skimming.set(was_skimming);
             let is_page = is_nodes_key || PAGES_KEYS.contains(&key.as_str());
             own.may_be_empty |= expects_records || is_page && found.may_be_empty;
             if let Some(slot) = fields.slot(&key).filter(|_| !found.has_records) {

@@ -1,6 +1,6 @@
 //! Reads a stream of JSON documents and lines of calldata, as it arrives.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::io::{self, Read};
 
 use anyhow::Result;
@@ -16,7 +16,8 @@ pub type Sink<'a> = &'a mut dyn FnMut(usize, Result<Record, String>) -> io::Resu
 /// Reads to the end. Fails only if `input` or `sink` does.
 pub fn read(input: impl Read, sink: Sink) -> Result<()> {
     let documents = RefCell::new(Documents::new(input)?);
-    let stream = Stream { documents, sink: RefCell::new(sink), failure: RefCell::new(None) };
+    let (failure, is_skimming) = Default::default();
+    let stream = Stream { documents, sink: RefCell::new(sink), failure, is_skimming };
     while stream.read_document()? {}
     Ok(())
 }
@@ -26,6 +27,9 @@ pub(super) struct Stream<'a, R> {
     sink: RefCell<Sink<'a>>,
     /// The sink's error, which serde would turn into text.
     failure: RefCell<Option<io::Error>>,
+    /// Set under keys that we only search. Their text may be any bytes, which serde would refuse,
+    /// and so all but ASCII is masked.
+    pub is_skimming: Cell<bool>,
 }
 
 impl<R: Read> Stream<'_, R> {
@@ -33,6 +37,7 @@ impl<R: Read> Stream<'_, R> {
     fn read_document(&self) -> io::Result<bool> {
         let Some(first) = self.documents.borrow_mut().start()? else { return Ok(false) };
         let line = self.line();
+        self.is_skimming.set(false);
         if !matches!(first, b'{' | b'[') {
             let text = self.documents.borrow_mut().rest_of_line()?;
             self.emit(line, text.map_err(|error| error.to_string()).and_then(calldata))?;
@@ -99,7 +104,7 @@ impl<R: Read> Read for &Stream<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let Some(slot) = buffer.first_mut() else { return Ok(0) };
         let Some(byte) = self.documents.borrow_mut().next_byte()? else { return Ok(0) };
-        *slot = byte;
+        *slot = if self.is_skimming.get() && !byte.is_ascii() { b'?' } else { byte };
         Ok(1)
     }
 }

@@ -115,6 +115,12 @@ def test_a_wrapped_row_keeps_its_place(decode):
     assert places == [(TOKEN, 19_000_000, 3)] * 2
 
 
+def test_raw_bytes_in_another_column_do_no_harm(decode, tmp_path):
+    text = lines({"block_hash": "RAW"} | transfer()).encode().replace(b"RAW", b"\xff\xc0")
+    (tmp_path / "export.json").write_bytes(text)
+    assert values(decode("", "export.json")) == ["5"]
+
+
 def test_no_row_of_a_long_page_is_passed_over(decode):
     logs = [transfer(n) for n in range(2500)]
     rows = decode(lines({"page": [{"topic": 1}, *logs, None]}), status=1)

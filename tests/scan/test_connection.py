@@ -1,10 +1,12 @@
 """How a command reaches ClickHouse, and what it says if it cannot."""
 
 import subprocess
+from types import SimpleNamespace
 
 import pytest
 
 from tests.support.clickhouse import ClickHouse, user_xml
+from tests.support.node import Node
 from tests.support.proxy import Proxy
 
 PASSWORD = "p@ss/w:rd#é"
@@ -60,3 +62,19 @@ def test_a_failure_is_one_line_without_the_password(ch, cli, secure, certificate
         [line] = failed.stderr.splitlines()
         assert failed.returncode == 1 and cause in line
         assert "p@ss" not in line and len(line) < 200
+
+
+def test_an_explorer_is_trusted_as_clickhouse_is_and_loopback_skips_the_proxy(ch, cli, certificate):
+    contract = "0x" + "a" * 40
+    verified = {"match": "match", "abi": [{"type": "event", "name": "Paid", "inputs": []}]}
+    with (
+        Node({"sourcify": {contract: verified}}) as explorer,
+        Proxy(SimpleNamespace(port=explorer.server_port), certificate) as secure,
+        Proxy(ch) as unwanted,
+    ):
+        env = dict.fromkeys(["ALL_PROXY", "HTTP_PROXY", "HTTPS_PROXY"], unwanted.origin)
+        env |= {f"{name}_URL": secure.origin for name in ["SOURCIFY", "BLOCKSCOUT", "ETHERSCAN"]}
+        env |= {"CHAINSCOUT_URL": secure.origin, "SSL_CERT_FILE": str(certificate)}
+        for command in [["abi", "fetch", "--chain", 1, contract], ["check", "--url", ch.url]]:
+            done = cli(*command, env=env)
+            assert done.returncode == 0, done.stderr
