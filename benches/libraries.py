@@ -28,7 +28,7 @@ def glaciers_cases(clickhouse: ClickHouse, abi: str, rows: int) -> list[Case]:
     logs = polars.from_arrow(_logs_as_arrow(clickhouse, rows))
     entries = glaciers.read_new_abi_json(abi, "0x" + "00" * 20)
     # Each of its chunks gets one thread.
-    glaciers.set_config("decoder.decoded_chunk_size", str(BLOCK_ROWS))
+    glaciers.set_config("decoder.decoded_chunk_size", BLOCK_ROWS)
 
     def decode() -> int:
         return int(glaciers.decode_df_with_abi_df("log", logs, entries)["event_values"].count())
