@@ -26,12 +26,12 @@
 {% endmacro %}
 
 {# The registry's tables, as `abis`. #}
-{% macro _registry(options) %}
+{% macro _registry(options, tables={}) %}
     {{ return({
         'listed': 'SELECT row FROM _evm_listed_contracts', 'lists_owners': true, 'versions': 'abi_versions',
         'signatures': {'event': 'event_signatures', 'function': 'function_signatures', 'error': 'error_signatures'},
         'all_contracts': options.all_contracts, 'public_signatures': options.public_signatures and 'public_signatures',
-        'labels': 'SELECT * FROM _evm_labels',
+        'labels': 'SELECT * FROM _evm_labels', 'upgrades': tables.logs.upgrades if 'logs' in tables else none,
     }) }}
 {% endmacro %}
 
@@ -44,7 +44,7 @@
 {# Stages 1 to 3 of a table's decoded view. #}
 {% macro _inputs_of(tables, kind, options, blocks=none, wanted=none) %}
     {% set table = tables[kind] %}
-    {{ return(evm_decode._inputs(table, evm_decode._registry(options), evm_decode._extra_columns_of(table, options), blocks, wanted,
+    {{ return(evm_decode._inputs(table, evm_decode._registry(options, tables), evm_decode._extra_columns_of(table, options), blocks, wanted,
         include_failed=options.include_failed, transactions=tables.get('transactions') if 'tx_from' not in table.names else none)) }}
 {% endmacro %}
 

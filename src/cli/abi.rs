@@ -15,8 +15,9 @@ use crate::abi::to_json_array;
 use crate::registry::atomic_file::folder_of;
 use crate::registry::{
     AbiFile, Address, Contract, ContractsFile, Explorers, Histories, Log, Notice, Services,
-    UPGRADE_EVENTS, parse_address,
+    parse_address, upgrade_topics,
 };
+use crate::scan;
 use crate::sql::{self, Table};
 
 /// A long run that is interrupted loses at most this much of its work.
@@ -180,16 +181,20 @@ fn read_histories(
     chain: u64,
 ) -> Result<Histories> {
     let client = connection.required_client()?;
+    // A scan also knows first implementations and beacons.
+    if scan::is_source(&client, Some(logs))?
+        && let Some(sightings) = scan::sightings(&client, chain)?
+    {
+        return Ok(Histories::new(proxies, sightings));
+    }
     let sources = sql::Sources { logs: Some(logs.clone()), ..Default::default() };
     let mut upgrades = Vec::new();
-    for event in &UPGRADE_EVENTS {
-        let query = sql::logs_with_topic(&client, &sources, proxies, event.topic())?;
+    for topic in upgrade_topics() {
+        let query = sql::logs_with_topic(&client, &sources, proxies, topic)?;
         let logs: Vec<Log> = client.rows(&query).context("cannot read the Upgraded events")?;
-        upgrades.extend(
-            logs.iter().filter(|log| log.may_be_of(chain)).filter_map(|log| event.read(log)),
-        );
+        upgrades.extend(logs.iter().filter_map(|log| log.upgrade_on(chain)));
     }
-    Ok(Histories::new(upgrades))
+    Ok(Histories::new(proxies, upgrades))
 }
 
 fn fetch(

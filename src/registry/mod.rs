@@ -31,7 +31,7 @@ pub use number::{is_blank, whole_number};
 pub use seeds::write_seeds;
 pub use sheet::{Row, Sheet};
 pub use signatures::{SignatureTable, Signatures};
-pub use upgrades::{Histories, Log, UPGRADE_EVENTS};
+pub use upgrades::{Histories, Log, read_upgrade, upgrade_topics};
 
 fn read_text(path: &Path) -> Result<String> {
     let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;

@@ -22,7 +22,7 @@ impl Folder {
             let (chain, from_block, to_block) = (chain.parse()?, from.parse()?, to.parse()?);
             let version = Version { from_block, chain, to_block, source: Source::read(source) };
             contracts.list(Source::read(""), [address.parse()?]);
-            contracts.add_version(address.parse()?, version);
+            contracts.histories.add_version(address.parse()?, version);
         }
         Ok(contracts)
     }

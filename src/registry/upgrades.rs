@@ -1,32 +1,45 @@
-//! Which implementation a proxy had in which blocks, by its own `Upgraded` events.
+//! Reads the logs of upgrades, and writes which implementation a proxy had in which blocks.
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
+use std::sync::LazyLock;
 
 use alloy_primitives::{Address, B256, hex, keccak256};
 use anyhow::Result;
 use serde::Deserialize;
 
 use super::sheet::{Row, Sheet, lock_folder_of};
-use super::{Notify, parse_address};
+use super::{Notify, parse_address, whole_number};
+use crate::resolve::{Sighting, Sign, Upgrades};
 
 const COLUMNS: [&str; 5] = ["address", "abi_source_address", "chain_id", "from_block", "to_block"];
 
 /// The `to_block` of a version that still holds.
 const NO_END: u64 = 0;
 
-pub struct UpgradeEvent {
-    signature: &'static str,
-    /// Where the implementation is in the data of a proxy that indexes nothing, as USDC's.
-    word: usize,
+/// ERC-1967's, and the two of the proxies that number their versions, as on Gnosis's bridges. The
+/// number is where the address is in the data of a proxy that indexes nothing, as USDC's.
+const EVENTS: [(&str, Sign, usize); 4] = [
+    ("Upgraded(address)", Sign::Upgraded, 0),
+    ("BeaconUpgraded(address)", Sign::BeaconUpgraded, 0),
+    ("Upgraded(uint256,address)", Sign::Upgraded, 1),
+    ("Upgraded(string,address)", Sign::Upgraded, 1),
+];
+
+static TOPICS: LazyLock<[B256; 4]> = LazyLock::new(|| EVENTS.map(|event| keccak256(event.0)));
+
+pub fn upgrade_topics() -> impl Iterator<Item = B256> {
+    TOPICS.iter().copied()
 }
 
-/// ERC-1967's, and the two of the proxies that number their versions, as on Gnosis's bridges.
-pub const UPGRADE_EVENTS: [UpgradeEvent; 3] = [
-    UpgradeEvent { signature: "Upgraded(address)", word: 0 },
-    UpgradeEvent { signature: "Upgraded(uint256,address)", word: 1 },
-    UpgradeEvent { signature: "Upgraded(string,address)", word: 1 },
-];
+/// `None` for a log of another event, or one that does not hold an address where it should.
+pub fn read_upgrade(topics: &[B256], data: &[u8]) -> Option<(Sign, Address)> {
+    let (topic, indexed) = topics.split_first()?;
+    let (_, sign, at) = EVENTS[TOPICS.iter().position(|known| known == topic)?];
+    let in_data = || data.chunks(B256::len_bytes()).nth(at)?.try_into().ok();
+    let word = indexed.last().copied().or_else(in_data)?;
+    Some(Address::from_word(word)).filter(|one| one.into_word() == word).map(|one| (sign, one))
+}
 
 /// A log, with its bytes as hex.
 #[derive(Deserialize)]
@@ -39,64 +52,50 @@ pub struct Log {
     data: Option<String>,
 }
 
-#[derive(Clone, Copy)]
-pub struct Upgrade {
-    pub proxy: Address,
-    pub implementation: Address,
-    /// 0 if the table does not say.
-    chain: u64,
-    block: u64,
-    log_index: u64,
-}
-
-impl UpgradeEvent {
-    pub fn topic(&self) -> B256 {
-        keccak256(self.signature)
-    }
-
-    /// `None` for a log that does not hold an address where this event has one.
-    pub fn read(&self, log: &Log) -> Option<Upgrade> {
-        let topic = log.topics.iter().skip(1).rfind(|topic| topic.len() > "0x".len());
-        let word: B256 = match topic {
-            Some(topic) => topic.parse().ok()?,
-            None => {
-                let data = hex::decode(log.data.as_ref()?).ok()?;
-                data.chunks(B256::len_bytes()).nth(self.word)?.try_into().ok()?
-            }
-        };
-        let implementation =
-            Some(Address::from_word(word)).filter(|one| one.into_word() == word)?;
-        Some(Upgrade {
-            proxy: parse_address(&log.address).ok()?,
-            implementation,
-            chain: log.chain_id.unwrap_or(0),
-            block: log.block_number?,
-            log_index: log.log_index.unwrap_or(0),
+impl Log {
+    /// Its chain is 0 if the table does not say.
+    pub fn upgrade_on(&self, chain: u64) -> Option<Sighting> {
+        let topics = Vec::from_iter(self.topics.iter().filter_map(|topic| topic.parse().ok()));
+        let data = self.data.as_ref().and_then(|data| hex::decode(data).ok()).unwrap_or_default();
+        let (sign, target) = read_upgrade(&topics, &data)?;
+        Some(Sighting {
+            proxy: parse_address(&self.address).ok()?,
+            chain: Some(self.chain_id.unwrap_or(0)).filter(|own| [0, chain].contains(own))?,
+            position: (self.block_number?, self.log_index.unwrap_or(0)),
+            sign,
+            target,
         })
     }
 }
 
-impl Log {
-    pub fn may_be_of(&self, chain: u64) -> bool {
-        self.chain_id.is_none_or(|own| own == 0 || own == chain)
-    }
+struct Upgrade {
+    proxy: Address,
+    implementation: Address,
+    chain: u64,
+    block: u64,
 }
 
 /// Each proxy's upgrades, in order.
-#[derive(Default)]
 pub struct Histories(BTreeMap<Address, Vec<Upgrade>>);
 
 impl Histories {
-    pub fn new(mut upgrades: Vec<Upgrade>) -> Self {
-        upgrades.sort_by_key(|upgrade| (upgrade.block, upgrade.log_index));
-        let mut histories = Self::default();
-        for upgrade in upgrades {
-            let history = histories.0.entry(upgrade.proxy).or_default();
-            if history.last().is_none_or(|last| last.implementation != upgrade.implementation) {
-                history.push(upgrade);
-            }
-        }
-        histories
+    pub fn new(proxies: &[Address], sightings: Vec<Sighting>) -> Self {
+        let mut upgrades = Upgrades::default();
+        sightings.into_iter().for_each(|sighting| upgrades.add(sighting));
+        let history = |&proxy: &Address| {
+            let chain = upgrades.of(proxy).last()?.chain;
+            let reigns = upgrades.reigns(proxy, chain).into_iter();
+            let known = reigns.filter_map(|reign| {
+                Some(Upgrade {
+                    proxy,
+                    implementation: reign.implementation?,
+                    chain,
+                    block: reign.start.0,
+                })
+            });
+            Some((proxy, known.collect()))
+        };
+        Self(proxies.iter().filter_map(history).collect())
     }
 
     /// Oldest first.
@@ -111,7 +110,6 @@ impl Histories {
             history.iter().zip(next_blocks)
         });
         versions.filter_map(|(upgrade, next_block)| match next_block {
-            _ if upgrade.implementation.is_zero() => None,
             None => Some((upgrade, NO_END)),
             Some(next) => (next > upgrade.block.max(1)).then(|| (upgrade, next - 1)),
         })
@@ -124,10 +122,7 @@ impl Histories {
         let mut sheet = Sheet::read_or_new(path, &COLUMNS[..2])?;
         let columns = COLUMNS.map(|name| sheet.column_or_new(name));
         let [proxy, source, chain, from, to] = columns.map(Some);
-        let number = |row: &Row, column| match row.get(column) {
-            "" => Some(0),
-            text => text.parse::<u64>().ok(),
-        };
+        let number = |row: &Row, column| whole_number(row.get(column)).ok();
         let address = |row: &Row, column| parse_address(row.get(column)).ok();
         let key = |row: &Row| {
             Some((
@@ -139,7 +134,7 @@ impl Histories {
         };
         let places = sheet.rows.iter().enumerate().filter_map(|(at, row)| Some((key(row)?, at)));
         let (places, mut changed): (HashMap<_, _>, _) = (places.collect(), 0);
-        for (&Upgrade { proxy, implementation, chain, block, .. }, end) in self.versions() {
+        for (&Upgrade { proxy, implementation, chain, block }, end) in self.versions() {
             let at = places.get(&(proxy, implementation, chain, block)).copied();
             let old_end = at.and_then(|at| number(&sheet.rows[at], to));
             // A table that lacks the later logs must not undo an end that is known.

@@ -1,29 +1,10 @@
 //! Which ABI sources each contract has, on each chain and at each block.
 
-use std::collections::BTreeSet;
-
 use alloy_primitives::{Address, keccak256};
 use indexmap::IndexSet;
 
 use super::Source;
-
-/// In a period, any chain that no version of the contract names.
-const OTHER_CHAINS: i64 = -1;
-
-/// In a period, the chain of a table that does not say. Every version holds there.
-const UNKNOWN_CHAIN: i64 = 0;
-
-/// A row of `abi_versions`.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Version {
-    pub from_block: u64,
-    /// 0 is any chain.
-    pub chain: u64,
-    /// Included. 0 is no end.
-    pub to_block: u64,
-    /// An empty one is the contract itself.
-    pub source: Source,
-}
+use super::periods::{Histories, Period};
 
 /// The sources of one ABI. Among rivals the decoder takes the first.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -32,10 +13,9 @@ pub struct Combination {
     pub versions: Vec<Source>,
     pub borrowed: Vec<Source>,
     pub own: Option<Source>,
+    /// After an upgrade, the ABI may not be that of the code which ran.
+    pub is_doubtful: bool,
 }
-
-/// A chain, a first block, and what holds from there. A row takes the last that it fits.
-pub type Period = (i64, u64, Combination);
 
 #[derive(Default)]
 pub struct Contracts {
@@ -43,7 +23,7 @@ pub struct Contracts {
     listings: Vec<(Address, Use)>,
     is_sorted: bool,
     sources: IndexSet<Source, foldhash::fast::RandomState>,
-    versions: foldhash::HashMap<Address, BTreeSet<Version>>,
+    pub histories: Histories,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -71,13 +51,6 @@ impl Contracts {
         self.is_sorted = false;
     }
 
-    pub fn add_version(&mut self, contract: Address, mut version: Version) {
-        if version.source.is_empty() {
-            version.source = Source::Contract(contract);
-        }
-        self.versions.entry(contract).or_default().insert(version);
-    }
-
     /// Each listed contract, with what holds where no version does, and its periods.
     pub fn each(&mut self, mut visit: impl FnMut(&Address, &Combination, &[Period])) {
         self.sort();
@@ -86,8 +59,7 @@ impl Contracts {
         for listings in by_contract.filter(|listings| listings[0].1 != Use::OwnIfListed) {
             let address = listings[0].0;
             self.fill(&mut usual, address, listings);
-            let periods = self.versions.get(&address).map(|versions| periods(versions, &usual));
-            visit(&address, &usual, &periods.unwrap_or_default());
+            visit(&address, &usual, &self.histories.periods(address, &usual));
         }
     }
 
@@ -100,10 +72,9 @@ impl Contracts {
         let listings = &listings[..listings.partition_point(|(at, _)| *at == address)];
         let mut combination = Combination::default();
         self.fill(&mut combination, address, listings);
-        if let Some(versions) = self.versions.get(&address) {
-            let chain = chain.map_or(UNKNOWN_CHAIN, |chain| chain as i64);
-            combination.versions = holding(versions, chain, block);
-        }
+        let chain = chain.map_or(super::periods::UNKNOWN_CHAIN, |chain| chain as i64);
+        let versions = self.histories.holding(address, chain, block);
+        combination.versions = versions.into_iter().map(|one| one.source.clone()).collect();
         combination
     }
 
@@ -127,53 +98,28 @@ impl Contracts {
     }
 }
 
-/// The sources of the versions that hold at a block, the latest first.
-fn holding(versions: &BTreeSet<Version>, chain: i64, block: Option<u64>) -> Vec<Source> {
-    let holds = |version: &&Version| {
-        (chain == UNKNOWN_CHAIN || [0, chain].contains(&(version.chain as i64)))
-            && block.is_none_or(|block| {
-                version.from_block <= block && (version.to_block == 0 || block <= version.to_block)
-            })
-    };
-    versions.iter().rev().filter(holds).map(|version| version.source.clone()).collect()
-}
-
-/// Cuts a contract's history wherever a version starts or ends.
-fn periods(versions: &BTreeSet<Version>, usual: &Combination) -> Vec<Period> {
-    let named_chains = versions.iter().map(|version| version.chain as i64);
-    let chains: BTreeSet<_> = named_chains.chain([OTHER_CHAINS, UNKNOWN_CHAIN]).collect();
-    let cuts =
-        versions.iter().flat_map(|version| [version.from_block, version.to_block.wrapping_add(1)]);
-    let cuts: BTreeSet<_> = cuts.chain([0]).collect();
-    let period = |chain: i64, start: u64| {
-        (
-            chain,
-            start,
-            Combination { versions: holding(versions, chain, Some(start)), ..usual.clone() },
-        )
-    };
-    let mut periods: Vec<_> = chains
-        .iter()
-        .flat_map(|&chain| cuts.iter().map(move |&start| period(chain, start)))
-        .collect();
-    periods.dedup_by(|later, earlier| later.0 == earlier.0 && later.2 == earlier.2);
-    periods
-}
-
 impl Combination {
-    /// A name for it that separate processes agree on.
+    /// Those that hold wherever no version does.
+    pub(super) fn sources(&self) -> impl Iterator<Item = &Source> {
+        self.borrowed.iter().chain(&self.own)
+    }
+
+    /// A name for it that separate processes agree on. Its lowest bit is `is_doubtful`.
     pub fn key(&self) -> [u8; 8] {
         let mut bytes = Vec::new();
         for sources in [&self.versions[..], &self.borrowed, self.own.as_slice()] {
             for source in sources {
                 let (tag, text) = match source {
                     Source::Contract(address) => (b'a', address.as_slice()),
+                    Source::Plain(address) => (b'p', address.as_slice()),
                     Source::Name(name) => (b'n', name.as_bytes()),
                 };
                 bytes.extend([&[tag][..], &text.len().to_le_bytes(), text].concat());
             }
             bytes.push(b';');
         }
-        *keccak256(bytes).first_chunk().expect("a hash has 32 bytes")
+        let mut key: [u8; 8] = *keccak256(bytes).first_chunk().expect("a hash has 32 bytes");
+        key[0] = key[0] & !1 | u8::from(self.is_doubtful);
+        key
     }
 }

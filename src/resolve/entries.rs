@@ -109,9 +109,14 @@ impl Entries {
                 Source::Name(name) => {
                     standards::named(name).map(|_| Value::from(&**name).to_string().into())
                 }
-                Source::Contract(_) => None,
+                _ => None,
             });
-            let filed = sources.iter().filter_map(|source| self.by_source.get(source)).flatten();
+            let filed = sources.iter().flat_map(|source| {
+                let whole = source.address().map_or_else(|| source.clone(), Source::Contract);
+                let is_plain = matches!(source, Source::Plain(_));
+                let entries = self.by_source.get(&whole).into_iter().flatten();
+                entries.filter(move |(is_proxy, _)| *is_proxy || !is_plain)
+            });
             let mut filed: Vec<_> = filed
                 .map(|&(is_proxy, at)| {
                     (is_proxy, self.filed.get_index(at).expect("filed").0.as_str())

@@ -5,7 +5,8 @@
 //! The views get both steps as tables to join, from the UDF; `decode` asks row by row.
 //!
 //! Among entries that one row could pick:
-//! 1. those of a version in `abi_versions` shut out all others;
+//! 1. those of a version in `abi_versions`, or of the implementation that a scan has seen the proxy
+//!    run, shut out all others;
 //! 2. those of the ABIs that the contract borrows come next, and then those of its own;
 //! 3. within one ABI, an implementation's come before its proxy's.
 
@@ -14,15 +15,21 @@ mod contracts;
 mod entries;
 mod excerpt;
 mod lookup;
+mod periods;
 mod source;
+mod upgrades;
 
 pub use children::addresses_at;
 #[cfg(feature = "cli")]
 pub use children::can_hold_address;
-pub use contracts::{Combination, Contracts, Version};
+pub use contracts::{Combination, Contracts};
 pub use entries::{Entries, Shared, Signature};
 pub use excerpt::Fallback;
 pub use lookup::Lookups;
 #[cfg(feature = "cli")]
 pub use lookup::excerpt_for;
+pub use periods::{Period, Version};
 pub use source::Source;
+#[cfg(feature = "cli")]
+pub use upgrades::Upgrades;
+pub use upgrades::{Sighting, Sign};

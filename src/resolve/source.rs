@@ -5,6 +5,8 @@ use alloy_primitives::{Address, hex};
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Source {
     Contract(Address),
+    /// A contract's ABI without those of its implementations.
+    Plain(Address),
     /// In lower case. Text that names no built-in ABI has no entries.
     Name(Box<str>),
 }
@@ -22,7 +24,7 @@ impl Source {
 
     pub fn address(&self) -> Option<Address> {
         match self {
-            Self::Contract(address) => Some(*address),
+            Self::Contract(address) | Self::Plain(address) => Some(*address),
             Self::Name(_) => None,
         }
     }

@@ -1,4 +1,7 @@
-//! Finds the children of factories in the stored logs.
+//! Finds the children of factories in the stored logs, and how far back each must be read.
+//!
+//! A "factory" may also list contracts that are older than its event. So a child's earlier blocks
+//! are skipped only where the node says that it had no code then.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -8,14 +11,22 @@ use anyhow::Result;
 use serde::Deserialize;
 
 use super::contracts::Factory;
+use super::node::Node;
 use super::store::Store;
 use crate::decode::{Decoder, Params};
 use crate::resolve::addresses_at;
 
 const PAGE_ROWS: usize = 20_000;
 
-/// Each child and the block that created it.
-pub type Children = BTreeMap<Address, u64>;
+pub type Children = BTreeMap<Address, Child>;
+
+#[derive(Clone, Copy)]
+pub struct Child {
+    /// The block in which a factory first named it, and that factory's place in the folder.
+    pub named_at: u64,
+    pub factory: usize,
+    pub is_token: bool,
+}
 
 #[derive(Deserialize)]
 struct Creation {
@@ -52,15 +63,22 @@ pub fn find(
         ))?;
         for log in &page {
             let address: Address = log.factory.parse()?;
-            for factory in factories.iter().filter(|factory| factory.address == address) {
+            for (place, factory) in
+                factories.iter().enumerate().filter(|(_, one)| one.address == address)
+            {
                 for abi in &factory.events {
                     params.truncate(0);
                     let topics = log.topics.iter().map(String::as_bytes);
                     if decoder.log(topics, log.body.as_bytes(), abi.as_bytes(), &mut params).is_ok()
                     {
+                        let (named_at, is_token) = (log.block_number, factory.makes_tokens);
                         for child in addresses(&params, factory) {
-                            let created = children.entry(child).or_insert(log.block_number);
-                            *created = log.block_number.min(*created);
+                            let new = Child { named_at, factory: place, is_token };
+                            let known = children.entry(child).or_insert(new);
+                            known.is_token |= is_token;
+                            if named_at < known.named_at {
+                                (known.named_at, known.factory) = (named_at, place);
+                            }
                         }
                     }
                 }
@@ -78,4 +96,40 @@ fn addresses(params: &Params, factory: &Factory) -> Vec<Address> {
     let at =
         (0..params.keys.count()).find(|&at| params.keys.get(at) == factory.parameter.as_bytes());
     at.map(|at| addresses_at(params.values.get(at), &factory.path)).unwrap_or_default()
+}
+
+/// Those that had no code before they were named, or `None` if the node cannot say for any of
+/// them. They are in the order of their blocks.
+pub fn newborn(
+    node: &Node,
+    factories: &[Factory],
+    children: &[(Address, Child)],
+) -> Option<Vec<(Address, Child)>> {
+    // A node may answer "no code" for a state that it lacks. The factory was there, as it logged.
+    let has_state = |(_, child): &(Address, Child)| {
+        node.had_code(&[(factories[child.factory].address, child.named_at)]) == [Some(true)]
+    };
+    let first = children.first()?;
+    let known = match has_state(first) {
+        true => children,
+        false => &children[children.partition_point(|child| !has_state(child))..],
+    };
+    let before = known.iter().map(|(address, child)| (*address, child.named_at - 1));
+    let answers = known.iter().zip(node.had_code(&Vec::from_iter(before)));
+    let newborn = answers.filter(|(_, had_code)| *had_code == Some(false));
+    (!known.is_empty()).then(|| newborn.map(|(child, _)| *child).collect())
+}
+
+/// The first of `blocks` in which the contract may have had code, or else their end.
+pub fn first_with_code(node: &Node, address: Address, blocks: Range<u64>) -> u64 {
+    let had_none = |block| node.had_code(&[(address, block)]) == [Some(false)];
+    if blocks.is_empty() || had_none(blocks.end - 1) {
+        return blocks.end;
+    }
+    let mut unknown = blocks.start..blocks.end - 1;
+    while !unknown.is_empty() {
+        let middle = unknown.start.midpoint(unknown.end);
+        if had_none(middle) { unknown.start = middle + 1 } else { unknown.end = middle }
+    }
+    unknown.start
 }

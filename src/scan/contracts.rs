@@ -1,6 +1,6 @@
 //! The contracts that a folder asks to be scanned.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use alloy_primitives::{Address, B256};
 use anyhow::{Result, bail, ensure};
@@ -8,10 +8,14 @@ use indexmap::IndexSet;
 
 use crate::abi::{Abi, Entry, Kind, keys, standards};
 use crate::registry::Folder;
-use crate::resolve::can_hold_address;
+use crate::resolve::{Source, can_hold_address};
 
 /// Stands for every chain, as in `abi_versions`.
 const ANY_CHAIN: u64 = 0;
+
+/// An ABI that has one of these is a token's, or a proxy's.
+const TOKEN_ENTRIES: [&str; 4] = ["Transfer", "TransferSingle", "symbol", "decimals"];
+const PROXY_ENTRIES: [&str; 2] = ["Upgraded", "BeaconUpgraded"];
 
 #[derive(PartialEq)]
 pub struct Contracts {
@@ -19,6 +23,9 @@ pub struct Contracts {
     pub factories: Vec<Factory>,
     /// Those of all the ABIs that the folder holds or names.
     pub events: IndexSet<Entry>,
+    pub tokens: HashSet<Address>,
+    /// Those that the folder shows to be proxies.
+    pub proxies: HashSet<Address>,
 }
 
 #[derive(PartialEq)]
@@ -31,6 +38,8 @@ pub struct Factory {
     /// The path to the children starts with this parameter.
     pub parameter: String,
     pub path: String,
+    pub child_source: Source,
+    pub makes_tokens: bool,
 }
 
 impl Contracts {
@@ -53,15 +62,14 @@ impl Contracts {
         }
 
         let mut by_source = HashMap::<&str, Vec<Entry>>::new();
-        let events_in =
-            |text: &str| Vec::from_iter(Abi::parse(text.as_bytes()).of_kind(Kind::Event).cloned());
+        let entries_in = |text: &str| Vec::from_iter(Abi::parse(text.as_bytes()).entries);
         for [address, implementation, text] in folder
             .cells("contracts_abi", ["contract_address", "implementation_address", "abi_json"])
         {
-            let events = events_in(text);
+            let entries = entries_in(text);
             for source in [address, implementation].into_iter().filter(|source| !source.is_empty())
             {
-                by_source.entry(source).or_default().extend(events.iter().cloned());
+                by_source.entry(source).or_default().extend(entries.iter().cloned());
             }
         }
         let children = folder.cells("contracts_factory_registry", ["child_abi_source_address"]);
@@ -69,33 +77,59 @@ impl Contracts {
             borrowed.iter().map(|[_, source]| *source).chain(children.map(|[source]| source))
         {
             if let Some(text) = standards::named(source) {
-                by_source.entry(source).or_insert_with(|| events_in(text));
+                by_source.entry(source).or_insert_with(|| entries_in(text));
             }
         }
-        let events: IndexSet<_> = by_source.values().flatten().cloned().collect();
+        let is_event = |entry: &&Entry| entry.kind == Kind::Event;
+        let events: IndexSet<_> = by_source.values().flatten().filter(is_event).cloned().collect();
+        let sources_with = |names: &[&str]| -> HashSet<&str> {
+            let has = |entries: &[Entry]| entries.iter().any(|entry| names.contains(&&*entry.name));
+            by_source
+                .iter()
+                .filter(|(_, entries)| has(entries))
+                .map(|(source, _)| *source)
+                .collect()
+        };
+        let users_of = |sources: &HashSet<&str>| -> HashSet<Address> {
+            let borrowers = borrowed.iter().filter(|[_, source]| sources.contains(source));
+            let users = borrowers.map(|[address, _]| address).chain(sources);
+            users.filter_map(|address| address.parse().ok()).collect()
+        };
+        let token_sources = sources_with(&TOKEN_ENTRIES);
+        let mut proxies = users_of(&sources_with(&PROXY_ENTRIES));
+        let filed = folder.cells("contracts_abi", ["contract_address", "implementation_address"]);
+        for [proxy, _] in filed.filter(|[_, implementation]| !implementation.is_empty()) {
+            proxies.insert(proxy.parse()?);
+        }
 
-        let factory = |[address, event, path]: [&str; 3]| {
+        let factory = |[address, event, path, child_source]: [&str; 4]| {
             let sources = borrowed.iter().filter(|[borrower, _]| *borrower == address);
             let sources = sources.map(|[_, source]| *source).chain([address]);
-            let mut own: Vec<_> =
-                sources.filter_map(|source| by_source.get(source)).flatten().collect();
+            let mut own: Vec<_> = sources
+                .filter_map(|source| by_source.get(source))
+                .flatten()
+                .filter(is_event)
+                .collect();
             // A factory with no ABI of its own may be the child of another.
             if !own.iter().any(|entry| entry.name == event) {
                 own = events.iter().collect();
             }
-            Factory::new(
-                address,
-                event,
-                path,
-                own.into_iter().filter(|entry| entry.name == event).collect(),
-            )
+            let forms = own.into_iter().filter(|entry| entry.name == event).collect();
+            let makes_tokens = token_sources.contains(child_source);
+            let child_source = Source::read(child_source);
+            Ok(Factory { child_source, makes_tokens, ..Factory::new(address, event, path, forms)? })
         };
-        let columns = ["factory_address", "creation_event_name", "child_address_param"];
+        let columns = [
+            "factory_address",
+            "creation_event_name",
+            "child_address_param",
+            "child_abi_source_address",
+        ];
         let factories = folder
             .cells("contracts_factory_registry", columns)
             .map(factory)
             .collect::<Result<_>>()?;
-        Ok(Self { listed, factories, events })
+        Ok(Self { listed, factories, events, tokens: users_of(&token_sources), proxies })
     }
 
     pub fn is_empty(&self) -> bool {
@@ -131,6 +165,8 @@ impl Factory {
             events: forms.iter().map(|entry| format!("[{}]", entry.to_compact_json())).collect(),
             parameter,
             path: path.into(),
+            child_source: Source::read(""),
+            makes_tokens: false,
         })
     }
 }

@@ -1,49 +1,53 @@
-//! Fills the table `logs` from a node.
+//! Fills the table `logs` from nodes. No block counts as read unless it was.
+//!
+//! `run` keeps one chain going, on whichever of its `stand_ins` works. Each `pass` finds its
+//! `start`, undoing any reorg, and compares the contracts' `coverage` with the blocks that they
+//! should have. `fill` reads the gaps, through `queue` and `read`, and commits them to the `store`.
+//! After that come `upgrades`, `tokens` and the `senders` that history lacks.
+//! All that is odd about a node is in `node`.
 
-mod chain;
 mod children;
 mod contracts;
 mod coverage;
 mod fill;
+mod memory;
 mod node;
+mod parallel;
+mod pass;
 mod queue;
 mod read;
-mod reorg;
+mod roster;
 mod rows;
-mod sizing;
+mod run;
+mod scope;
+mod senders;
+mod stand_ins;
+mod start;
 mod status;
 mod store;
 mod tables;
+mod tokens;
 mod topics;
+mod upgrades;
 
-use std::collections::BTreeSet;
-use std::sync::{Arc, RwLock};
-use std::thread::sleep;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use alloy_primitives::Address;
-use anyhow::{Error, Result, anyhow};
+use anyhow::Error;
 
 pub use contracts::Contracts;
 pub use node::Url;
+pub use roster::Roster;
+pub use run::{forget_silent_nodes, scan};
+pub use scope::Scope;
 pub use status::{Status, statuses};
 pub use tables::{create_tables, has_tables, is_source, views};
 pub use topics::Topics;
+pub use upgrades::{Doubt, sightings};
 
-use crate::clickhouse::{self, Client};
 use crate::http::Authorities;
-use chain::Chain;
-use node::{Node, Refusal, Remedy};
-use store::Store;
 
 /// The failures of a node that never told its chain are filed under this.
 pub const UNKNOWN_CHAIN: u64 = 0;
-
-const FIRST_PAUSE: Duration = Duration::from_millis(200);
-const MAX_PAUSE: Duration = Duration::from_secs(10);
-
-/// The unsettled blocks are read again every so many polls, and in at most that share of the time.
-const POLLS_PER_REREAD: u32 = 5;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Mode {
@@ -52,17 +56,19 @@ pub enum Mode {
     Repair,
 }
 
+#[derive(Clone)]
 pub struct Options {
     pub mode: Mode,
+    /// As given. With what is remembered, it becomes each chain's `from_block` and `topics`.
+    pub scope: Scope,
     pub from_block: u64,
+    pub topics: Topics,
     pub to_block: Option<u64>,
     pub confirmations: Option<u64>,
-    pub topics: Topics,
     /// Factories are searched for children from here, whatever `from_block` is.
     pub factories_from_block: u64,
     /// Whether to read each log's transaction, for `tx_from` and `tx_to`.
     pub senders: bool,
-    #[expect(dead_code)]
     pub authorities: Authorities,
     /// How many requests are in flight on each chain.
     pub requests: usize,
@@ -100,16 +106,25 @@ pub enum Notice<'a> {
     Reading(&'a Progress),
     Committed(&'a Progress),
     CaughtUp(&'a Progress),
-    /// Children that were created below this block are not found.
-    LateFactory {
-        address: Address,
+    /// Of several nodes, this one is asked from now on.
+    Using {
+        host: &'a str,
+    },
+    /// Other nodes of the chain go on.
+    Failed {
+        error: &'a Error,
+    },
+    /// Stored logs have been deleted.
+    Lost {
         first: u64,
     },
-    MayBeCut {
-        address: Address,
-        block: u64,
-        logs: usize,
+    FillingSenders {
+        logs: u64,
     },
+    NoTokens {
+        cause: &'a str,
+    },
+    Doubt(&'a Doubt),
     Reorg {
         first: u64,
         last: u64,
@@ -125,155 +140,3 @@ pub enum Notice<'a> {
 }
 
 pub type Report<'a> = &'a (dyn Fn(Notice) + Sync);
-
-/// A node that still does not answer is soon recorded again, so an error here costs nothing.
-pub fn forget_silent_nodes(client: &Client) {
-    let _ = Store { client, chain: UNKNOWN_CHAIN }.clear_failure();
-}
-
-/// Scans one node's chain. `contracts` may be replaced meanwhile.
-pub fn scan(
-    client: &Client,
-    url: &Url,
-    contracts: &RwLock<Arc<Contracts>>,
-    options: &Options,
-    report: Report,
-) -> Result<()> {
-    let mut retries = Retries { options, report, host: &url.host, failing: None };
-    let unknown = Store { client, chain: UNKNOWN_CHAIN };
-    let (node, id) = loop {
-        match Node::connect(url, options, report) {
-            Ok(connected) => break connected,
-            // A run with a mistyped URL should say so at once.
-            Err(refusal) if options.mode != Mode::Follow && refusal.remedy == Remedy::AwaitNode => {
-                return Err(retries.record(unknown, refusal.into()));
-            }
-            Err(refusal) => retries.wait(unknown, refusal.into())?,
-        }
-    };
-    if retries.failing.take().is_some() {
-        forget_silent_nodes(client);
-    }
-    report(Notice::Connected { chain: id });
-    let store = Store { client, chain: id };
-    if options.mode == Mode::Repair && store.checkpoint()?.is_none() {
-        return Err(anyhow!("there is nothing to repair, as this chain has not been scanned"));
-    }
-    report_late_factories(store, &contracts.read().unwrap(), options.from_block, report)?;
-    let (progress, memory) = Default::default();
-    let mut chain = Chain { node, store, options, report, progress, memory };
-    let mut follower = Follower {
-        contracts: contracts.read().unwrap().clone(),
-        head: None,
-        reread_at: Instant::now(),
-    };
-    loop {
-        let (commits, wanted) = (chain.progress.commits, contracts.read().unwrap().clone());
-        let outcome = follower.step(&mut chain, wanted);
-        if outcome.is_ok() || chain.progress.commits > commits {
-            retries.failing = None;
-        }
-        let has_arrived =
-            || options.to_block.is_some_and(|to| chain.progress.checkpoint >= Some(to));
-        match outcome {
-            Ok(()) if options.mode != Mode::Follow || has_arrived() => return Ok(()),
-            Ok(()) => sleep(options.poll_interval),
-            Err(error) => {
-                // An outage looks like a request that is too large, and teaches wrong sizes.
-                chain.memory.sizing = Default::default();
-                chain.memory.is_known_healthy = false;
-                retries.wait(store, error)?;
-            }
-        }
-    }
-}
-
-fn report_late_factories(
-    store: Store,
-    contracts: &Contracts,
-    from: u64,
-    report: Report,
-) -> Result<()> {
-    if from == 0 || contracts.factories.is_empty() {
-        return Ok(());
-    }
-    let coverage = store.coverage(Some(&Topics::default().key()))?;
-    for address in BTreeSet::from_iter(contracts.factories.iter().map(|factory| factory.address)) {
-        if let Some(gap) = coverage.gaps(address, 0..from, &(0..0)).last() {
-            report(Notice::LateFactory { address, first: gap.blocks.end });
-        }
-    }
-    Ok(())
-}
-
-/// Decides whether there is anything to do.
-struct Follower {
-    contracts: Arc<Contracts>,
-    /// The head that the last pass went by, if it succeeded.
-    head: Option<node::Header>,
-    reread_at: Instant,
-}
-
-impl Follower {
-    fn step(&mut self, chain: &mut Chain, contracts: Arc<Contracts>) -> Result<()> {
-        if !Arc::ptr_eq(&self.contracts, &contracts) {
-            (self.contracts, self.head, chain.memory.children_found) = (contracts, None, None);
-        }
-        let (options, started, last_head) = (chain.options, Instant::now(), self.head.take());
-        let reread = options.mode == Mode::Follow && started >= self.reread_at;
-        if let Some(last) = last_head
-            && !reread
-            && chain.node.head(last.number)?.hash == last.hash
-        {
-            self.head = last_head;
-            return Ok(());
-        }
-        self.head = Some(chain.pass(&self.contracts, reread)?);
-        if reread {
-            // The pass may have been a long read of history.
-            let took = started.elapsed().min(MAX_PAUSE).max(options.poll_interval);
-            self.reread_at = Instant::now() + took * POLLS_PER_REREAD;
-        }
-        (chain.report)(Notice::CaughtUp(&chain.progress));
-        Ok(())
-    }
-}
-
-struct Retries<'a> {
-    options: &'a Options,
-    report: Report<'a>,
-    host: &'a str,
-    /// Since when nothing has been achieved, and the last pause.
-    failing: Option<(Instant, Duration)>,
-}
-
-impl Retries<'_> {
-    /// Pauses, or else returns the error because it is time to give up.
-    fn wait(&mut self, store: Store, error: Error) -> Result<()> {
-        let remedy = error.downcast_ref::<Refusal>().map(|refusal| refusal.remedy);
-        let stays = remedy == Some(Remedy::Nothing)
-            || error.downcast_ref::<clickhouse::Error>().is_some_and(|error| !error.may_pass);
-        let (since, pause) = match self.failing {
-            None => (Instant::now(), FIRST_PAUSE),
-            Some((since, pause)) => (since, (pause * 2).min(MAX_PAUSE)),
-        };
-        let is_late =
-            self.options.mode != Mode::Follow && since.elapsed() >= self.options.retry_for;
-        if stays || is_late {
-            return Err(self.record(store, error));
-        }
-        // A reorg under a pass is no failure, unless it keeps happening.
-        let is_routine = remedy == Some(Remedy::StartOver) && pause < MAX_PAUSE;
-        let error = if is_routine { error } else { self.record(store, error) };
-        (self.report)(Notice::Retrying { pause, error: &error });
-        self.failing = Some((since, pause));
-        sleep(pause);
-        Ok(())
-    }
-
-    fn record(&self, store: Store, error: Error) -> Error {
-        // It may be ClickHouse that is down, and the caller reports the error in any case.
-        let _ = store.write_failure(&format!("{}: {error:#}", self.host));
-        error
-    }
-}

@@ -7,8 +7,7 @@ use std::sync::{Arc, Condvar, Mutex};
 use alloy_primitives::Address;
 
 use super::coverage::Gap;
-use super::node::Remedy;
-use super::sizing::Sizing;
+use super::node::{Remedy, Sizing};
 
 /// A piece's first block, and a serial number.
 pub type Ticket = (u64, u64);
@@ -19,6 +18,8 @@ pub struct Piece {
     pub blocks: Range<u64>,
     /// In the order of their addresses.
     gaps: Arc<[Gap]>,
+    /// The node is asked for the logs of all contracts.
+    pub is_open: bool,
 }
 
 impl Piece {
@@ -27,7 +28,7 @@ impl Piece {
         let inside = || gaps.iter().filter(|gap| overlap(&gap.blocks, &blocks));
         let start = inside().map(|gap| gap.blocks.start).min()?.max(blocks.start);
         let end = inside().map(|gap| gap.blocks.end).max()?.min(blocks.end);
-        Some(Self { blocks: start..end, gaps })
+        Some(Self { blocks: start..end, gaps, is_open: false })
     }
 
     pub fn width(&self) -> u64 {
@@ -44,6 +45,14 @@ impl Piece {
         self.blocks.contains(&block) && own.any(|gap| gap.blocks.contains(&block))
     }
 
+    fn halves(&self) -> impl Iterator<Item = Self> {
+        let (Range { start, end }, gaps) = (self.blocks.clone(), self.gaps.clone());
+        let middle = start.midpoint(end);
+        [start..middle, middle..end]
+            .into_iter()
+            .filter_map(move |half| Self::new(half, gaps.clone()))
+    }
+
     /// Pieces of one request each for the first blocks, and then the rest.
     fn cut(self, sizing: &Sizing) -> Vec<Self> {
         let Range { start, end } = self.blocks;
@@ -53,7 +62,10 @@ impl Piece {
         let request = |contracts: &[&[&Gap]]| {
             Self::new(front.clone(), contracts.concat().into_iter().cloned().collect())
         };
-        let requests = contracts.chunks(sizing.addresses()).map(request);
+        let is_open = sizing.prefers_open(front.end - front.start, contracts.len());
+        let in_request = if is_open { contracts.len() } else { sizing.addresses() };
+        let requests = contracts.chunks(in_request).map(request);
+        let requests = requests.map(|piece| piece.map(|piece| Self { is_open, ..piece }));
         requests.chain([Self::new(front.end..end, self.gaps.clone())]).flatten().collect()
     }
 }
@@ -63,19 +75,21 @@ fn overlap(a: &Range<u64>, b: &Range<u64>) -> bool {
 }
 
 pub struct Queue<'a> {
-    state: Mutex<State<'a>>,
+    state: Mutex<State>,
     changed: Condvar,
+    sizing: &'a Mutex<Sizing>,
 }
 
-struct State<'a> {
+#[derive(Default)]
+struct State {
     waiting: BTreeMap<Ticket, Piece>,
     taken: BTreeSet<Ticket>,
     serial: u64,
-    closed: bool,
-    sizing: &'a mut Sizing,
+    /// The first block of the lowest piece that failed. Only those below it are still read.
+    failed_at: Option<u64>,
 }
 
-impl State<'_> {
+impl State {
     fn ticket(&mut self, piece: &Piece) -> Ticket {
         self.serial += 1;
         (piece.blocks.start, self.serial)
@@ -85,24 +99,31 @@ impl State<'_> {
         let ticket = self.ticket(&piece);
         self.waiting.insert(ticket, piece);
     }
+
+    fn is_wanted(&self, ticket: Option<&Ticket>) -> bool {
+        ticket.is_some_and(|ticket| self.failed_at.is_none_or(|block| ticket.0 < block))
+    }
+
+    fn has_work(&self) -> bool {
+        self.is_wanted(self.waiting.keys().next())
+    }
 }
 
 impl<'a> Queue<'a> {
-    pub fn new(gaps: Arc<[Gap]>, sizing: &'a mut Sizing) -> Self {
-        let (waiting, taken) = Default::default();
-        let mut state = State { waiting, taken, serial: 0, closed: false, sizing };
+    pub fn new(gaps: Arc<[Gap]>, sizing: &'a Mutex<Sizing>) -> Self {
+        let mut state = State::default();
         Piece::new(0..u64::MAX, gaps).into_iter().for_each(|piece| state.push(piece));
-        Self { state: Mutex::new(state), changed: Condvar::new() }
+        Self { state: Mutex::new(state), changed: Condvar::new(), sizing }
     }
 
-    /// A piece for one request. It waits while a taken piece may still come back refused.
-    pub fn take(&self) -> Option<(Ticket, Piece)> {
-        let is_idle = |s: &mut State| !s.closed && s.waiting.is_empty() && !s.taken.is_empty();
+    /// A piece for one request. It `waits` while a taken piece may still come back refused.
+    pub fn take(&self, waits: bool) -> Option<(Ticket, Piece)> {
+        let is_idle = |s: &mut State| waits && !s.has_work() && s.is_wanted(s.taken.first());
         let mut state = self.changed.wait_while(self.state.lock().unwrap(), is_idle).unwrap();
-        if state.closed {
+        if !state.has_work() {
             return None;
         }
-        let mut pieces = state.waiting.pop_first()?.1.cut(state.sizing).into_iter();
+        let mut pieces = state.waiting.pop_first()?.1.cut(&self.sizing.lock().unwrap()).into_iter();
         let piece = pieces.next()?;
         pieces.for_each(|later| state.push(later));
         let ticket = state.ticket(&piece);
@@ -111,19 +132,32 @@ impl<'a> Queue<'a> {
     }
 
     pub fn answered(&self, piece: &Piece, bytes: usize) {
-        self.state.lock().unwrap().sizing.answered(piece.width(), piece.addresses().len(), bytes);
+        if !piece.is_open {
+            self.sizing.lock().unwrap().answered(piece.width(), piece.addresses().len(), bytes);
+        }
     }
 
-    /// Takes the piece back if it can be cut smaller, and returns whether it did.
+    /// Takes the piece back if it can be asked for in another way, and returns whether it did.
     pub fn refused(&self, ticket: Ticket, piece: &Piece, remedy: Remedy) -> bool {
-        let mut state = self.state.lock().unwrap();
-        let can_shrink = state.sizing.refused(piece.width(), piece.addresses().len(), remedy);
-        if can_shrink {
-            state.push(piece.clone());
-            state.taken.remove(&ticket);
-            self.changed.notify_all();
+        let (mut state, mut sizing) = (self.state.lock().unwrap(), self.sizing.lock().unwrap());
+        match remedy {
+            // The blocks that the node does have need not wait for the rest.
+            Remedy::AwaitLogs if piece.width() > 1 => piece.halves().for_each(|h| state.push(h)),
+            Remedy::AwaitLogs | Remedy::AwaitBlock | Remedy::AwaitNode | Remedy::StartOver => {
+                return false;
+            }
+            _ if piece.is_open => {
+                sizing.refused_open(piece.width());
+                state.push(piece.clone());
+            }
+            _ if sizing.refused(piece.width(), piece.addresses().len(), remedy) => {
+                state.push(piece.clone());
+            }
+            _ => return false,
         }
-        can_shrink
+        state.taken.remove(&ticket);
+        self.changed.notify_all();
+        true
     }
 
     pub fn finish(&self, ticket: Ticket) {
@@ -131,8 +165,10 @@ impl<'a> Queue<'a> {
         self.changed.notify_all();
     }
 
-    pub fn close(&self) {
-        self.state.lock().unwrap().closed = true;
+    /// No more is read from this block on.
+    pub fn close_at(&self, block: u64) {
+        let mut state = self.state.lock().unwrap();
+        state.failed_at = Some(state.failed_at.map_or(block, |lowest| lowest.min(block)));
         self.changed.notify_all();
     }
 

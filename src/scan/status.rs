@@ -7,11 +7,13 @@ use alloy_primitives::Address;
 use anyhow::Result;
 use serde::Deserialize;
 
-use super::children;
+use super::children::{self, Children};
 use super::contracts::Contracts;
 use super::coverage::Coverage;
-use super::store::Store;
-use super::topics::Topics;
+use super::scope::Scope;
+use super::store::{Marks, Store};
+use super::tables::is_migrated;
+use super::upgrades::{Doubt, doubts};
 use crate::clickhouse::Client;
 
 #[derive(Deserialize)]
@@ -29,14 +31,20 @@ pub struct Status {
     /// Blocks up to the checkpoint, and the contracts for which they have not been read.
     #[serde(skip)]
     pub gaps: Vec<(Range<u64>, Vec<Address>)>,
+    /// From this block on, logs that were stored are gone.
+    #[serde(skip)]
+    pub lost_from: Option<u64>,
+    #[serde(skip)]
+    pub doubts: Vec<Doubt>,
 }
 
 /// With no `contracts`, those that have ever been scanned are checked, each from its first block.
-/// With no `from_block`, history starts at the first block that was read for any contract.
+/// With no `from_block`, given or remembered, history starts at the first block that was read for any contract.
 pub fn statuses(
     client: &Client,
     contracts: Option<&Contracts>,
     from_block: Option<u64>,
+    factories_from_block: u64,
 ) -> Result<Vec<Status>> {
     let mut statuses: Vec<Status> = client.rows(
         "SELECT chain_id AS chain, max(block) AS checkpoint, max(cause) AS failure,
@@ -52,17 +60,27 @@ pub fn statuses(
         )
         GROUP BY chain ORDER BY chain",
     )?;
+    let is_migrated = is_migrated(client)?;
     for status in &mut statuses {
         let Some(end) = status.checkpoint.map(|block| block + 1) else { continue };
         let store = Store { client, chain: status.chain };
-        let (coverage, unfiltered) =
-            (store.coverage(None)?, store.coverage(Some(&Topics::default().key()))?);
-        let start = from_block.or(store.first_covered()?).unwrap_or(0);
-        let mut wanted = BTreeMap::new();
+        let sets = if is_migrated { store.sets()? } else { Default::default() };
+        let coverage = store.coverage(None, sets.clone())?;
+        let unfiltered = store.coverage(Some(""), sets)?;
+        let start = from_block.or(Scope::recall(store)?.from_block).or(store.first_covered()?).unwrap_or(0);
+        if is_migrated {
+            status.lost_from = Marks::read(store)?.first_lost(store, start, true)?;
+        }
+        let (mut wanted, mut children) = (BTreeMap::new(), Children::new());
+        let factories = contracts.map_or(&[][..], |contracts| &contracts.factories);
+        children::find(store, factories, factories_from_block..end, &mut children)?;
+        if is_migrated {
+            status.doubts = doubts(store, &children, factories)?;
+        }
         match contracts {
             Some(contracts) => {
-                children::find(store, &contracts.factories, 0..end, &mut wanted)?;
-                wanted.extend(contracts.on_chain(store.chain).map(|address| (address, 0)));
+                let all = children.into_keys().chain(contracts.on_chain(store.chain));
+                wanted.extend(all.map(|address| (address, 0)));
             }
             None => wanted.extend(coverage.starts()),
         }

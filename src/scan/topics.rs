@@ -2,27 +2,23 @@
 
 use std::collections::BTreeSet;
 
-use alloy_primitives::{B256, hex};
+use alloy_primitives::{B256, Bloom, BloomInput, hex};
 use anyhow::{Result, bail};
+use indexmap::IndexSet;
 use serde_json::Value;
 
 use crate::abi::{Abi, Entry, Kind};
 
 /// For each of the four positions, the values that pass. With none, all pass.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Topics([BTreeSet<B256>; 4]);
 
 impl Topics {
-    /// A topic is 32 bytes or an address in hex. The first may also be the name of one of `events`,
-    /// or a signature.
-    pub fn parse<'a>(
-        texts: [&[String]; 4],
-        events: impl Iterator<Item = &'a Entry>,
-    ) -> Result<Self> {
-        let (events, mut topics) = (Vec::from_iter(events), Self::default());
-        for (position, text) in
-            (0..4).flat_map(|n| texts[n].iter().map(move |text| (n, text.trim())))
-        {
+    /// The values for one position, in hex. Each text is 32 bytes, an address, or nothing. At the
+    /// first position it may also be the name of one of `events`, or a signature.
+    pub fn parse(position: usize, texts: &[String], events: &IndexSet<Entry>) -> Result<Vec<String>> {
+        let mut values = Vec::new();
+        for text in texts.iter().map(|text| text.trim()).filter(|text| !text.is_empty()) {
             let found: Vec<_> = match hex::decode(text.to_ascii_lowercase()) {
                 Ok(bytes) if [20, 32].contains(&bytes.len()) => {
                     vec![B256::left_padding_from(&bytes)]
@@ -41,9 +37,43 @@ impl Topics {
                     "--topic0: {text:?} is not a hash, a signature or an event of the folder's ABIs"
                 );
             }
-            topics.0[position].extend(found);
+            values.extend(found.iter().map(B256::to_string));
         }
-        Ok(topics)
+        Ok(values)
+    }
+
+    pub fn let_pass(&mut self, position: usize, value: B256) {
+        self.0[position].insert(value);
+    }
+
+    /// A filter that every log passes.
+    pub const ALL: &Self = &Self([const { BTreeSet::new() }; 4]);
+
+    pub fn of_events(hashes: impl IntoIterator<Item = B256>) -> Self {
+        let mut topics = Self::default();
+        topics.0[0].extend(hashes);
+        topics
+    }
+
+    /// A filter that also passes these events, whatever their other topics, if there can be one.
+    pub fn with_events(&self, hashes: impl IntoIterator<Item = B256>) -> Option<Self> {
+        let mut wider = self.clone();
+        if !wider.0[0].is_empty() {
+            wider.0[0].extend(hashes);
+        }
+        self.0[1..].iter().all(BTreeSet::is_empty).then_some(wider)
+    }
+
+    pub fn passes(&self, topics: &[B256]) -> bool {
+        let passes = |(at, values): (usize, &BTreeSet<B256>)| {
+            values.is_empty() || topics.get(at).is_some_and(|topic| values.contains(topic))
+        };
+        self.0.iter().enumerate().all(passes)
+    }
+
+    pub fn may_be_in(&self, bloom: &Bloom) -> bool {
+        let is_in = |topic: &B256| bloom.contains_input(BloomInput::Raw(topic.as_slice()));
+        self.0.iter().all(|values| values.is_empty() || values.iter().any(is_in))
     }
 
     pub fn to_json(&self) -> Option<Value> {

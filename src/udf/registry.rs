@@ -11,6 +11,8 @@
 //! | `filed` | contracts that have signatures, and so are listed with their own ABI |
 //! | `owns` | contracts that have signatures, which count only if another row lists them |
 //! | `version` | the columns of `abi_versions` |
+//! | `upgrade` | a row of a scan's `proxy_upgrades`: proxy, chain, block, log index, kind and target |
+//! | `events` | a contract, its implementation, and the names of that ABI's events; for upgrades |
 //! | `spare` | a source for the contracts that have no entries otherwise |
 //! | `all`, `abi` | the source, or the text, of every row's ABI |
 //! | `entry` | four columns of a signature table, and each contract and implementation that has it |
@@ -23,14 +25,17 @@ use serde::de::{Deserialize, Deserializer, Visitor};
 
 use crate::abi::Kind;
 use crate::decode::Params;
-use crate::resolve::{Combination, Contracts, Entries, Lookups, Signature, Source, Version};
+use crate::resolve::{
+    Combination, Contracts, Entries, Lookups, Period, Sighting, Sign, Signature, Source, Version,
+};
 
 /// The key of an ABI that holds for all rows.
 const KEY_OF_ALL: [u8; 8] = [0; 8];
 
 /// Appends the pairs that answer a question about `rows`.
 ///
-/// - `contracts`: an address, and its key, followed by its periods as JSON if it has versions.
+/// - `contracts`: an address, and its key, followed by its periods as JSON if it has any: a chain,
+///   a block, a key and a log index. An odd key puts its rows in doubt.
 /// - `excerpts`: a key followed by the start of a selector, and the entries to try there.
 /// - `shared`: the same for any contract, with a count of topics for the key. A last byte is 1 for
 ///   entries of the catalogue, and 0 for registered ones.
@@ -77,7 +82,24 @@ impl Registry {
                 let (chain, from_block, to_block) = (chain.number()?, from.number()?, to.number()?);
                 let version = Version { from_block, chain, to_block, source: source.source() };
                 if let Some(contract) = contract.source().address() {
-                    self.contracts.add_version(contract, version);
+                    self.contracts.histories.add_version(contract, version);
+                }
+            }
+            (b"upgrade", [proxy, chain, block, index, sign, target]) => {
+                let (chain, position) = (chain.number()?, (block.number()?, index.number()?));
+                let [proxy, target] = [proxy, target].map(|cell| cell.source().address());
+                if let (Some(proxy), Some(sign), Some(target)) =
+                    (proxy, Sign::named(&sign.text()), target)
+                {
+                    let sighting = Sighting { proxy, chain, position, sign, target };
+                    self.contracts.histories.add_sighting(sighting);
+                }
+            }
+            (b"events", [contract, implementation, names @ ..]) => {
+                if let Some(contract) = contract.source().address() {
+                    let (implementation, names) =
+                        (implementation.source(), names.iter().map(Cell::text));
+                    self.contracts.histories.add_abi(contract, implementation.address(), names);
                 }
             }
             (b"spare", [source]) => self.spare.push(source.source()),
@@ -103,9 +125,15 @@ impl Registry {
             let key = known.unwrap_or_else(|| *keys.entry(usual.clone()).or_insert(usual.key()));
             let mut value = key.to_vec();
             if !periods.is_empty() {
-                let periods = periods.iter();
-                let keyed = periods
-                    .map(|(chain, start, held)| (chain, start, u64::from_le_bytes(held.key())));
+                let keyed =
+                    periods.iter().map(|Period { chain, start, held, .. }| {
+                        (
+                            chain,
+                            start.0,
+                            u64::from_le_bytes(held.key()),
+                            start.1
+                        )
+                    });
                 serde_json::to_writer(&mut value, &Vec::from_iter(keyed))
                     .expect("writing to memory");
             }
@@ -129,7 +157,7 @@ impl Registry {
         }
         let mut seen = foldhash::HashSet::default();
         self.contracts.each(|_, usual, periods| {
-            for held in [usual].into_iter().chain(periods.iter().map(|(.., held)| held)) {
+            for held in [usual].into_iter().chain(periods.iter().map(|period| &period.held)) {
                 if !seen.contains(held) {
                     seen.insert(held.clone());
                     write(held.key(), self.entries.excerpts(held, &self.spare, lookups));

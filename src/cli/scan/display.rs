@@ -8,7 +8,7 @@ use anyhow::Result;
 use indicatif::{HumanDuration, MultiProgress, ProgressBar, ProgressStyle};
 
 use crate::cli::changes::counted;
-use crate::scan::{Mode, Notice, Options, Progress};
+use crate::scan::{Doubt, Mode, Notice, Options, Progress};
 
 const LINE_EVERY: Duration = Duration::from_secs(10);
 
@@ -83,14 +83,20 @@ impl<'a> Display<'a> {
                 }
                 state.summary.clone()
             }
-            Notice::LateFactory { address, first } => format!(
-                "warning: the factory {address:#x} is read from block {first}, \
-                so any child that it created before is left out"
-            ),
-            Notice::MayBeCut { address, block, logs } => format!(
-                "warning: the node sent exactly {logs} logs of {address:#x} in block {block}, \
-                and may have cut the list; check it with --repair on another node"
-            ),
+            Notice::Using { host } => {
+                let chain = state.name.split_once(" (").map_or("", |(chain, _)| chain);
+                state.name = format!("{chain} ({host})");
+                return;
+            }
+            Notice::Failed { error } => format!("{error:#}; going on with another node"),
+            Notice::Lost { first } => {
+                format!("warning: stored logs are gone; reading again from block {first}")
+            }
+            Notice::FillingSenders { logs } => {
+                format!("reading the senders of {}", counted(logs, "stored log"))
+            }
+            Notice::NoTokens { cause } => format!("warning: tokens is not complete: {cause}"),
+            Notice::Doubt(doubt) => format!("warning: {}", explain(doubt)),
             Notice::Reorg { first, last } => {
                 format!("a reorg replaced blocks {first} to {last}; reading them again")
             }
@@ -108,6 +114,8 @@ impl<'a> Display<'a> {
         let state = self.state.lock().unwrap();
         self.bar.finish_and_clear();
         match &outcome {
+            // Another node's scan has done the chain's work.
+            Ok(()) if state.summary.is_empty() => {}
             Ok(()) => self.print(&state.name, &state.summary),
             Err(error) => self.print(&state.name, &format!("error: {error:#}")),
         }
@@ -137,6 +145,16 @@ impl<'a> Display<'a> {
             .bar
             .suspend(|| io::stderr().write_all(format!("{now} {name}: {line}\n").as_bytes()));
     }
+}
+
+pub fn explain(&Doubt { chain, proxy, implementation, block }: &Doubt) -> String {
+    let since = if block > 0 { format!("from block {block}") } else { "at first".into() };
+    format!(
+        "{proxy:#x} runs the implementation {implementation:#x} {since}, whose ABI the folder \
+        lacks, so those logs carry the warning ambiguous_abi. Run `evm-decode abi fetch \
+        {proxy:#x} --chain {chain} --logs logs`, or `evm-decode abi add {proxy:#x} FILE \
+        --implementation {implementation:#x}`"
+    )
 }
 
 fn is_due(last: &mut Option<Instant>) -> bool {

@@ -17,7 +17,7 @@ use super::connection::Connection;
 use super::flags::{Rows, Storing, Strangers, given};
 use super::keeper::Keeper;
 use crate::registry::Folder;
-use crate::scan::{self, Contracts, Mode, Options, Topics, Url};
+use crate::scan::{self, Contracts, Mode, Options, Roster, Scope, Topics, Url};
 use display::Display;
 
 const WATCH_EVERY: Duration = Duration::from_millis(50);
@@ -49,7 +49,7 @@ pub struct Args {
     #[arg(long, value_name = "SECONDS", default_value = "900", value_parser = seconds)]
     max_age: Duration,
 
-    /// The first block to read [default: 0]
+    /// The first block to read [default: as last time, or 0]
     #[arg(long, value_name = "NUMBER", help_heading = "Blocks")]
     from_block: Option<u64>,
     /// The last block to read [default: the finalized one, or the head with --follow]
@@ -59,7 +59,7 @@ pub struct Args {
     #[arg(long, value_name = "COUNT", help_heading = "Blocks")]
     confirmations: Option<u64>,
 
-    /// Read only this event, by name, signature or hash; may be repeated
+    /// Read only this event, by name, signature or hash; may be repeated. '' ends the filter
     #[arg(long, value_name = "EVENT", help_heading = "Topics")]
     topic0: Vec<String>,
     /// Read only logs with this first indexed value, as 32 bytes or an address; may be repeated
@@ -127,13 +127,15 @@ pub fn run(args: &Args) -> Result<()> {
     scan::forget_silent_nodes(&client);
 
     let (contracts, bars) = (RwLock::new(Arc::new(contracts)), MultiProgress::new());
-    let scan = |url: &Url| {
-        let display = Display::new(&url.host, &bars, &options);
-        let outcome = scan::scan(&client, url, &contracts, &options, &|n| display.show(n));
+    let roster = Roster::new(&urls);
+    let scan = |place: usize| {
+        let display = Display::new(&urls[place].host, &bars, &options);
+        let outcome =
+            scan::scan(&client, &roster, place, &contracts, &options, &|n| display.show(n));
         display.finish(outcome)
     };
     let failed = thread::scope(|scope| {
-        let scans: Vec<_> = urls.iter().map(|url| scope.spawn(move || scan(url))).collect();
+        let scans: Vec<_> = (0..urls.len()).map(|place| scope.spawn(move || scan(place))).collect();
         while !scans.iter().all(|scan| scan.is_finished()) {
             thread::sleep(WATCH_EVERY);
             keeper.follow(&mut |folder| {
@@ -152,19 +154,24 @@ pub fn run(args: &Args) -> Result<()> {
 }
 
 fn options(args: &Args, contracts: &Contracts) -> Result<Options> {
-    let from_block = args.from_block.unwrap_or(0);
-    ensure!(args.to_block.is_none_or(|to| from_block <= to), "--from-block is above --to-block");
-    let topics = [&args.topic0, &args.topic1, &args.topic2, &args.topic3].map(Vec::as_slice);
+    let is_in_order = args.from_block.zip(args.to_block).is_none_or(|(from, to)| from <= to);
+    ensure!(is_in_order, "--from-block is above --to-block");
+    let mut scope = Scope { from_block: args.from_block, ..Scope::default() };
+    for (at, texts) in [&args.topic0, &args.topic1, &args.topic2, &args.topic3].iter().enumerate() {
+        let parse = || Topics::parse(at, texts, &contracts.events);
+        scope.topics[at] = (!texts.is_empty()).then(parse).transpose()?;
+    }
     Ok(Options {
         mode: match (args.follow, args.repair) {
             (true, _) => Mode::Follow,
             (_, true) => Mode::Repair,
             _ => Mode::Once,
         },
-        from_block,
+        scope,
+        from_block: 0,
         to_block: args.to_block,
         confirmations: args.confirmations,
-        topics: Topics::parse(topics, contracts.events.iter())?,
+        topics: Topics::default(),
         factories_from_block: 0,
         senders: false,
         authorities: args.connection.authorities(args.rpc.iter().map(String::as_str))?,

@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 use indicatif::HumanDuration;
 
 use super::Args;
+use super::display::explain;
 use crate::cli::abi::print_notice;
 use crate::cli::changes::{counted, say};
 use crate::clickhouse::Client;
@@ -24,7 +25,8 @@ pub fn run(client: &Client, args: &Args) -> Result<()> {
     ensure!(scan::has_tables(client)?, NOT_SCANNED);
     let read = || Contracts::of(&Folder::read(&args.dir, &mut print_notice)?);
     let contracts = (Folder::is_at(&args.dir) || !args.dir.is_dir()).then(read).transpose()?;
-    let statuses = scan::statuses(client, contracts.as_ref(), args.from_block)?;
+    let factories_from = Flags::recall(client)?.views.sources.factories_from_block;
+    let statuses = scan::statuses(client, contracts.as_ref(), args.from_block, factories_from)?;
     ensure!(!statuses.is_empty(), NOT_SCANNED);
     let mut unhealthy = Vec::new();
     for status in &statuses {
@@ -44,6 +46,8 @@ pub fn run(client: &Client, args: &Args) -> Result<()> {
             (has_failed, "it has not worked since its last failure"),
             (is_old, "its checkpoint is older than --max-age"),
             (!status.gaps.is_empty(), "it has gaps"),
+            (status.lost_from.is_some(), "stored logs are gone"),
+            (!status.doubts.is_empty(), "a proxy has an implementation without an ABI"),
         ];
         let found = faults.iter().filter(|(is_so, _)| *is_so);
         unhealthy.extend(found.map(|(_, fault)| format!("{name}: {fault}")));
@@ -104,6 +108,14 @@ fn print(name: &str, status: &Status) {
     }
     if status.gaps.len() > MAX_GAPS_SHOWN {
         say(&format!("  and {}", counted(status.gaps.len() - MAX_GAPS_SHOWN, "more gap")));
+    }
+    if let Some(block) = status.lost_from {
+        say(&format!(
+            "  lost:          logs from block {block} on, which the next scan reads again"
+        ));
+    }
+    for doubt in status.doubts.iter().take(MAX_GAPS_SHOWN) {
+        say(&format!("  upgrade:       {}", explain(doubt)));
     }
     let failure = status
         .failure

@@ -1,216 +1,242 @@
-//! The few things that we ask a node, with short retries.
+//! One node, with its oddities smoothed out: nothing outside this folder knows of them.
+//!
+//! `refusal` reads a node's errors, and `reply` its spellings. `blocks`, `logs`, `state` and
+//! `senders` ask the questions. `checks` catches the replies that are wrong without an error.
+//! This file sends calls, in batches and with short retries.
 
+mod blocks;
+mod checks;
+mod fingerprint;
 mod http;
+mod logs;
 mod pace;
 mod refusal;
 mod reply;
+mod senders;
+mod sizing;
+mod state;
+mod url;
 
-use std::collections::BTreeMap;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::thread::sleep;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use serde_json::{Value, json};
+use backon::{BlockingRetryable, ExponentialBuilder};
+use serde::de::DeserializeOwned;
+use serde_json::json;
+use serde_json::value::RawValue;
 
-pub use http::Url;
-pub use refusal::{Refusal, Remedy};
+pub use blocks::Finality;
+pub use checks::Tip;
+pub use logs::{Filter, Logs};
+pub use refusal::{Refusal, Remedy, changed, lacks};
 pub use reply::{Header, Log};
+pub use sizing::Sizing;
+pub use state::Question;
+pub use url::Url;
 
 use super::{Notice, Options, Report};
-use http::{Call, Http, Replies};
+use http::{Answer, Call, Http, Replies};
 use pace::Pace;
-use reply::Answer;
+use reply::Quantity;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
-const MAX_RATE_PAUSE: Duration = Duration::from_secs(30);
+const MAX_PAUSE: Duration = Duration::from_secs(10);
 const RETRIES: u32 = 2;
 
 /// About three seconds in all.
 const RETRIES_WHILE_BEHIND: u32 = 6;
 
-/// A header comes with the hashes of its transactions, so it is tens of kilobytes.
-const MAX_HEADERS_IN_BATCH: usize = 50;
-const MAX_HEADER_REPLY_BYTES: usize = 16 << 20;
+/// A rate limit is waited out this often, however short the patience.
+const RETRIES_WHILE_LIMITED: u32 = 4;
 
-pub struct Node<'a> {
-    http: Http<'a>,
-    pace: Pace,
-    report: Report<'a>,
+/// A node that is alone may ask for a pause of this length, however short the patience.
+const MAX_ASKED_PAUSE: Duration = Duration::from_secs(60);
+
+/// How long a node may hold things up while another could do its work.
+const PATIENCE_WITH_STAND_IN: Duration = Duration::from_secs(2);
+
+/// A header comes with the hashes of its transactions, so it is tens of kilobytes.
+const MAX_CALLS_IN_BATCH: usize = 50;
+const MAX_REPLY_BYTES: usize = 16 << 20;
+
+/// For what cannot be asked for in parts, such as one contract's logs in one block.
+const MAX_INDIVISIBLE_REPLY_BYTES: usize = 128 << 20;
+
+/// What a node says of itself when it is first asked.
+#[derive(Clone, Copy, Default)]
+pub struct Greeting {
+    pub chain: u64,
     takes_batches: bool,
-    headers_in_batch: AtomicUsize,
 }
 
-pub struct Logs {
-    pub logs: Vec<Log>,
-    pub last_header: Header,
-    pub bytes: usize,
+pub struct Node<'a> {
+    pub url: &'a Url,
+    pub has_stand_in: bool,
+    pub sizing: Mutex<Sizing>,
+    options: &'a Options,
+    report: Report<'a>,
+    http: Http<'a>,
+    /// With a short timeout.
+    hasty_http: Http<'a>,
+    pace: Pace,
+    takes_batches: bool,
+    calls_in_batch: AtomicUsize,
+    heights: blocks::Heights,
+    dialect: logs::Dialect,
+    evidence: checks::Evidence,
 }
 
 impl<'a> Node<'a> {
-    /// Also returns the chain's id.
-    pub fn connect(
-        url: &'a Url,
-        options: &Options,
-        report: Report<'a>,
-    ) -> Result<(Self, u64), Refusal> {
-        let http = Http::new(url, options.timeout, options.requests + 1);
-        let headers_in_batch = MAX_HEADERS_IN_BATCH.into();
-        let mut node =
-            Self { http, pace: Pace::new(), report, takes_batches: false, headers_in_batch };
+    pub fn new(url: &'a Url, greeting: Greeting, options: &'a Options, report: Report<'a>) -> Self {
+        Self {
+            url,
+            has_stand_in: false,
+            sizing: Default::default(),
+            options,
+            report,
+            http: Http::new(url, options, options.timeout),
+            hasty_http: Http::new(url, options, options.timeout.min(PATIENCE_WITH_STAND_IN)),
+            pace: Pace::new(),
+            takes_batches: greeting.takes_batches,
+            calls_in_batch: MAX_CALLS_IN_BATCH.into(),
+            heights: Default::default(),
+            dialect: Default::default(),
+            evidence: Default::default(),
+        }
+    }
+
+    pub fn greet(url: &Url, options: &Options, report: Report) -> Result<Greeting, Refusal> {
+        let node = Node::new(url, Greeting::default(), options, report);
         let chain_id = |copies| {
             node.persist(|| {
                 let replies = node.post(&vec![("eth_chainId", json!([])); copies], 1 << 20)?;
                 match replies.answers.into_iter().collect::<Result<Vec<_>, _>>()?.pop() {
-                    Some(Some(Answer::Quantity(id))) => Ok(id),
+                    Some(Some(Quantity(id))) => Ok(id),
                     _ => Err(Refusal::new(Remedy::AskAgain, "the node has no chain id")),
                 }
             })
         };
-        let id = chain_id(1)?;
-        node.takes_batches = chain_id(2).is_ok();
-        Ok((node, id))
+        Ok(Greeting { chain: chain_id(1)?, takes_batches: chain_id(2).is_ok() })
     }
 
-    /// The newest block. A node whose newest is below `expected` gets a moment to catch up.
-    pub fn head(&self, expected: u64) -> Result<Header, Refusal> {
-        let mut newest = None;
-        let caught_up = self.persist(|| {
-            let head = *newest.insert(self.ask_header("latest")?);
-            if head.number < expected { Err(lacks(expected)) } else { Ok(head) }
-        });
-        caught_up.or_else(|refusal| newest.ok_or(refusal))
+    /// One attempt at one call.
+    fn ask<T: DeserializeOwned>(&self, call: Call) -> Answer<T> {
+        self.post(&[call], MAX_INDIVISIBLE_REPLY_BYTES)?.answers.remove(0)
     }
 
-    pub fn finalized(&self) -> Result<Header, Refusal> {
-        self.persist(|| self.ask_header("finalized"))
-    }
-
-    pub fn header(&self, number: u64) -> Result<Header, Refusal> {
-        Ok(self.headers(vec![number])?[&number])
-    }
-
-    /// Asks in batches, whose size follows what the node takes.
-    pub fn headers(&self, mut missing: Vec<u64>) -> Result<BTreeMap<u64, Header>, Refusal> {
-        let mut found = BTreeMap::new();
-        while !missing.is_empty() {
-            self.persist(|| {
-                let size = if self.takes_batches { self.headers_in_batch.load(Relaxed) } else { 1 };
-                let numbers = &missing[..size.min(missing.len())];
-                let (asked, outcome) = (numbers.len(), self.ask_headers(numbers, &mut found));
-                missing.retain(|number| !found.contains_key(number));
+    /// Asks in batches, whose size follows what the node takes. A call's own refusal is among the
+    /// answers if asking again would not help.
+    fn ask_all<T: DeserializeOwned>(&self, calls: &[Call]) -> Result<Vec<Answer<T>>, Refusal> {
+        let mut answers: Vec<Option<Answer<T>>> = calls.iter().map(|_| None).collect();
+        let mut open = Vec::from_iter((0..calls.len()).rev());
+        while !open.is_empty() {
+            let outcome = self.persist(|| {
+                let size = if self.takes_batches { self.calls_in_batch.load(Relaxed) } else { 1 };
+                let asked = Vec::from_iter(open.drain(open.len().saturating_sub(size)..).rev());
+                let outcome = self.ask_batch(calls, &asked, &mut answers);
+                open.extend(asked.iter().rev().filter(|&&at| answers[at].is_none()));
                 let Err(refusal) = outcome else {
-                    self.headers_in_batch.store((size + 1).min(MAX_HEADERS_IN_BATCH), Relaxed);
+                    self.calls_in_batch.store((size + 1).min(MAX_CALLS_IN_BATCH), Relaxed);
                     return Ok(());
                 };
-                if asked == 1 || matches!(refusal.remedy, Remedy::AwaitBlock | Remedy::AwaitNode) {
+                if asked.len() == 1 || refusal.remedy == Remedy::AwaitNode {
                     return Err(refusal);
                 }
-                self.headers_in_batch.store(asked / 2, Relaxed);
+                self.calls_in_batch.store(asked.len() / 2, Relaxed);
                 if matches!(refusal.remedy, Remedy::AskSlower(_)) { Err(refusal) } else { Ok(()) }
-            })?;
-        }
-        Ok(found)
-    }
-
-    /// A node that lags answers with the logs that it has, so it must first show the range's last
-    /// header. In one batch, the two calls reach the same node behind a load balancer.
-    pub fn logs(&self, filter: &Value, last: u64, max_bytes: usize) -> Result<Logs, Refusal> {
-        let calls = [header_call(&format!("{last:#x}")), ("eth_getLogs", json!([filter]))];
-        self.persist(|| {
-            let (mut answers, mut bytes) = (Vec::new(), 0);
-            for batch in calls.chunks(if self.takes_batches { 2 } else { 1 }) {
-                let replies = self.post(batch, max_bytes)?;
-                answers.extend(replies.answers);
-                bytes = replies.bytes;
+            });
+            match outcome {
+                Err(refusal) if refusal.is_answer => {
+                    answers[open.pop().expect("it was put back")] = Some(Err(refusal));
+                }
+                other => other?,
             }
-            let last_header = numbered(answers.remove(0)?, last)?;
-            match answers.remove(0)? {
-                Some(Answer::Logs(logs)) => Ok(Logs { logs, last_header, bytes }),
-                _ => Err(Refusal::new(Remedy::AskAgain, "the node sent no list of logs")),
-            }
-        })
-    }
-
-    fn ask_header(&self, tag: &str) -> Result<Header, Refusal> {
-        match self.post(&[header_call(tag)], MAX_HEADER_REPLY_BYTES)?.answers.remove(0)? {
-            Some(Answer::Header(header)) => Ok(header),
-            _ => Err(Refusal::new(Remedy::AskAgain, format!("the node has no {tag} block"))),
         }
+        Ok(answers.into_iter().flatten().collect())
     }
 
-    /// Keeps the headers that came, even if others did not.
-    fn ask_headers(
+    /// Keeps the answers that came, even if others did not.
+    fn ask_batch<T: DeserializeOwned>(
         &self,
-        numbers: &[u64],
-        found: &mut BTreeMap<u64, Header>,
+        calls: &[Call],
+        asked: &[usize],
+        answers: &mut [Option<Answer<T>>],
     ) -> Result<(), Refusal> {
-        let calls: Vec<_> = numbers.iter().map(|n| header_call(&format!("{n:#x}"))).collect();
+        use Remedy::{AwaitBlock, NoMethod, Pruned, Reverted, Skipped};
+        let batch = Vec::from_iter(asked.iter().map(|&at| calls[at].clone()));
+        let max_bytes = if batch.len() > 1 { MAX_REPLY_BYTES } else { MAX_INDIVISIBLE_REPLY_BYTES };
         let mut outcome = Ok(());
-        for (answer, &number) in
-            self.post(&calls, MAX_HEADER_REPLY_BYTES)?.answers.into_iter().zip(numbers)
+        for (answer, &at) in
+            self.post::<Box<RawValue>>(&batch, max_bytes)?.answers.iter().zip(asked)
         {
-            match answer.and_then(|answer| numbered(answer, number)) {
-                Ok(header) => drop(found.insert(number, header)),
-                Err(refusal) => outcome = Err(refusal),
-            }
+            answers[at] = match answer {
+                Ok(json) => {
+                    let read = json.as_ref().map(|json| serde_json::from_str(json.get()));
+                    Some(read.transpose().map_err(|error| Refusal::unreadable(&error).answering()))
+                }
+                Err(
+                    refusal @ Refusal {
+                        remedy: AwaitBlock | NoMethod | Pruned | Reverted | Skipped,
+                        is_answer: true,
+                        ..
+                    },
+                ) => Some(Err(refusal.clone())),
+                Err(refusal) => {
+                    outcome = Err(refusal.clone());
+                    None
+                }
+            };
         }
         outcome
     }
 
-    fn post(&self, calls: &[Call], max_bytes: usize) -> Result<Replies, Refusal> {
+    fn post<T: DeserializeOwned>(
+        &self,
+        calls: &[Call],
+        max_bytes: usize,
+    ) -> Result<Replies<T>, Refusal> {
         self.pace.await_turn();
         self.http.post(calls, max_bytes)
     }
 
-    /// Waits out rate limits for as long as they last, and other refusals briefly.
-    fn persist<T>(&self, mut attempt: impl FnMut() -> Result<T, Refusal>) -> Result<T, Refusal> {
-        let (mut limited, mut failed) = (0, 0);
-        loop {
-            let refusal = match attempt() {
-                Ok(value) => {
-                    self.pace.answered();
-                    return Ok(value);
-                }
-                Err(refusal) => refusal,
-            };
+    /// Waits out a rate limit while there is hope, and other refusals briefly.
+    fn persist<T>(&self, attempt: impl FnMut() -> Result<T, Refusal>) -> Result<T, Refusal> {
+        let (started, mut limited, mut failed) = (Instant::now(), 0, 0);
+        let (patience, longest_pause) = match self.options.retry_for {
+            given if self.has_stand_in => {
+                (given.min(PATIENCE_WITH_STAND_IN), PATIENCE_WITH_STAND_IN)
+            }
+            given => (given, given.max(MAX_ASKED_PAUSE)),
+        };
+        let goes_on = |refusal: &Refusal| {
             let retries = match refusal.remedy {
                 Remedy::AskSlower(asked) => {
-                    let backoff = (FIRST_PAUSE * (1 << limited.min(16))).min(MAX_RATE_PAUSE);
-                    let pause = asked.unwrap_or_default().max(backoff);
-                    if self.pace.limited(pause) {
-                        (self.report)(Notice::RateLimited { pause, cause: &refusal.cause });
-                    }
                     limited += 1;
-                    continue;
+                    let is_early = asked.is_none_or(|pause| pause < PATIENCE_WITH_STAND_IN)
+                        && limited <= RETRIES_WHILE_LIMITED;
+                    return asked.is_none_or(|pause| pause <= longest_pause)
+                        && (is_early || limited == 1 || !self.pace.is_hopeless(started, patience));
                 }
                 Remedy::AwaitBlock => RETRIES_WHILE_BEHIND,
                 Remedy::AskAgain | Remedy::AwaitNode => RETRIES,
                 _ => 0,
             };
-            if failed >= retries {
-                return Err(refusal);
-            }
-            sleep(FIRST_PAUSE * (1 << failed));
             failed += 1;
-        }
+            failed <= retries
+        };
+        let slow_down = |refusal: &Refusal, pause: Duration| {
+            if let Remedy::AskSlower(asked) = refusal.remedy {
+                let pause = asked.unwrap_or_default().max(pause);
+                if self.pace.limited(pause) {
+                    (self.report)(Notice::RateLimited { pause, cause: &refusal.cause });
+                }
+            }
+        };
+        let pauses = ExponentialBuilder::new().with_min_delay(FIRST_PAUSE).without_max_times();
+        let pauses = pauses.with_max_delay(MAX_PAUSE.min(patience.max(PATIENCE_WITH_STAND_IN)));
+        let value = attempt.retry(pauses).when(goes_on).notify(slow_down).call()?;
+        self.pace.answered();
+        Ok(value)
     }
-}
-
-fn header_call(block: &str) -> Call {
-    ("eth_getBlockByNumber", json!([block, false]))
-}
-
-fn numbered(answer: Option<Answer>, number: u64) -> Result<Header, Refusal> {
-    match answer {
-        Some(Answer::Header(header)) if header.number == number => Ok(header),
-        _ => Err(lacks(number)),
-    }
-}
-
-pub fn lacks(block: u64) -> Refusal {
-    Refusal::new(Remedy::AwaitBlock, format!("the node is behind: it does not have block {block}"))
-}
-
-pub fn changed(block: u64) -> Refusal {
-    Refusal::new(Remedy::StartOver, format!("block {block} changed while it was read"))
 }

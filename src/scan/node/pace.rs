@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 const FIRST_SPACING: Duration = Duration::from_millis(10);
 const MAX_SPACING: Duration = Duration::from_secs(1);
+const MORE_PATIENCE: u32 = 4;
 
 pub(super) struct Pace(Mutex<State>);
 
@@ -13,12 +14,15 @@ struct State {
     next_turn: Instant,
     paused_until: Instant,
     spacing: Duration,
+    /// When the node last sent logs.
+    served_at: Option<Instant>,
 }
 
 impl Pace {
     pub fn new() -> Self {
         let now = Instant::now();
-        Self(Mutex::new(State { next_turn: now, paused_until: now, spacing: Duration::ZERO }))
+        let (spacing, served_at) = Default::default();
+        Self(Mutex::new(State { next_turn: now, paused_until: now, spacing, served_at }))
     }
 
     pub fn await_turn(&self) {
@@ -37,6 +41,18 @@ impl Pace {
     pub fn answered(&self) {
         let mut state = self.0.lock().unwrap();
         state.spacing = state.spacing.mul_f32(0.8);
+    }
+
+    pub fn served(&self) {
+        self.0.lock().unwrap().served_at = Some(Instant::now());
+    }
+
+    /// Some nodes refuse every request for logs as a rate limit. One that has sent some gets longer.
+    pub fn is_hopeless(&self, limited_since: Instant, patience: Duration) -> bool {
+        match self.0.lock().unwrap().served_at {
+            Some(at) => at.max(limited_since).elapsed() >= patience * MORE_PATIENCE,
+            None => limited_since.elapsed() >= patience,
+        }
     }
 
     /// Requests that were under way together are refused together, and count once.

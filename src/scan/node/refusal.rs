@@ -12,11 +12,20 @@ pub enum Remedy {
     /// With the time that the node asks for, if any.
     AskSlower(Option<Duration>),
     AwaitBlock,
+    /// The node has a block's header, but does not show its logs yet.
+    AwaitLogs,
     /// The cause is unknown. If it stays, the request may be too large.
     AskAgain,
     AwaitNode,
     /// The chain changed while it was read.
     StartOver,
+    /// The chain made no block at that height.
+    Skipped,
+    /// The node no longer has that part of history.
+    Pruned,
+    /// The contract that was called failed.
+    Reverted,
+    NoMethod,
     Nothing,
 }
 
@@ -24,7 +33,44 @@ pub enum Remedy {
 pub struct Refusal {
     pub remedy: Remedy,
     pub cause: String,
+    /// The node has answered the call itself, and would say the same again.
+    pub is_answer: bool,
 }
+
+const REVERTED: &[&str] = &[
+    "revert",
+    "vm execution error",
+    "evm error",
+    "invalid opcode",
+    "invalid jump",
+    "bad instruction",
+    "out of gas",
+    "stack underflow",
+];
+const SPENT: &[&str] = &[
+    "monthly",
+    "daily",
+    "per day",
+    "per month",
+    "capacity limit",
+    "out of credits",
+    "insufficient credits",
+    "payment required",
+];
+/// These mean a spent quota unless a rate is named beside them.
+const MAYBE_SPENT: &[&str] = &["quota", "credits"];
+const PRUNED: &[&str] = &[
+    "pruned",
+    "pruning",
+    "history unavailable",
+    "lowest height",
+    "earliest available",
+    "missing trie node",
+    "historical state",
+    "state is not available",
+    "no state available",
+];
+const PASSING: &[&str] = &["timeout", "timed out", "try again", "temporar", "unavailable"];
 
 const BEHIND: &[&str] = &[
     "beyond current head",
@@ -45,6 +91,8 @@ const TOO_FAST: &[&str] = &[
     "too many requests",
     "per second",
     "/second",
+    "per minute",
+    "/minute",
     "compute units",
     "throughput",
     "slow down",
@@ -62,19 +110,47 @@ const TOO_MUCH: &[&str] = &[
     "timed out",
 ];
 const METHOD_NOT_FOUND: &str = "-32601";
+const PRUNED_HISTORY: &str = "4444 ";
 
 impl Refusal {
     pub fn new(remedy: Remedy, cause: impl Into<String>) -> Self {
-        Self { remedy, cause: cause.into() }
+        Self { remedy, cause: cause.into(), is_answer: false }
+    }
+
+    pub(super) fn unreadable(error: &serde_json::Error) -> Self {
+        let cause = format!("the node's reply is cut off or is not JSON-RPC: {error}");
+        Self::new(Remedy::AskAgain, cause)
+    }
+
+    /// For an error that JSON-RPC addressed to the call.
+    pub(super) fn answering(self) -> Self {
+        let words = self.cause.to_lowercase();
+        let is_answer = match self.remedy {
+            Remedy::AskSlower(_) | Remedy::Nothing => false,
+            Remedy::AskAgain | Remedy::AskForLess(_) => !PASSING.iter().any(|w| words.contains(w)),
+            _ => true,
+        };
+        Self { is_answer, ..self }
+    }
+
+    /// Whether the same node will never do better.
+    pub fn is_final(&self) -> bool {
+        matches!(self.remedy, Remedy::Pruned | Remedy::NoMethod | Remedy::Nothing)
     }
 
     /// `said` is the error's code, message and data, or else the whole body.
     pub(super) fn of(status: u16, said: &str, retry_after: Option<Duration>) -> Self {
         let words = said.to_lowercase();
         let has = |phrases: &[&str]| phrases.iter().any(|phrase| words.contains(phrase));
+        let is_spent = status == 402 || has(SPENT) || has(MAYBE_SPENT) && !has(TOO_FAST);
         let remedy = match status {
-            402 => Remedy::Nothing,
+            // A contract chooses its own words.
+            _ if has(REVERTED) && status != 402 => Remedy::Reverted,
+            _ if is_spent && !has(&["block range"]) => Remedy::Nothing,
             429 => Remedy::AskSlower(retry_after),
+            _ if has(&["null round"]) => Remedy::Skipped,
+            _ if has(PRUNED) || words.starts_with(PRUNED_HISTORY) => Remedy::Pruned,
+            _ if words.starts_with(METHOD_NOT_FOUND) => Remedy::NoMethod,
             _ if has(BEHIND) => Remedy::AwaitBlock,
             _ if has(&["block range"]) && !has(&["rate"]) => {
                 Remedy::AskForLess(suggested_width(&words))
@@ -85,12 +161,13 @@ impl Refusal {
             _ if has(TOO_MUCH) => Remedy::AskForLess(suggested_width(&words)),
             408 | 413 | 504 => Remedy::AskForLess(None),
             300..=399 | 401 | 403 | 404 => Remedy::Nothing,
-            _ if words.starts_with(METHOD_NOT_FOUND) => Remedy::Nothing,
             _ => Remedy::AskAgain,
         };
         let cause = match status {
+            _ if is_spent && remedy == Remedy::Nothing => {
+                format!("the provider's quota is spent: {said}")
+            }
             200 => format!("the node said: {said}"),
-            402 => format!("the provider's quota is spent (HTTP 402): {said}"),
             _ => format!("the node answered HTTP {status}: {said}"),
         };
         Self::new(remedy, cause.trim_end_matches([':', ' ']))
@@ -113,6 +190,14 @@ fn suggested_width(words: &str) -> Option<u64> {
         [limit] if words.contains("range") && !words.contains("result") => Some(limit),
         _ => None,
     }
+}
+
+pub fn lacks(block: u64) -> Refusal {
+    Refusal::new(Remedy::AwaitBlock, format!("the node is behind: it does not have block {block}"))
+}
+
+pub fn changed(block: u64) -> Refusal {
+    Refusal::new(Remedy::StartOver, format!("block {block} changed while it was read"))
 }
 
 impl fmt::Display for Refusal {
@@ -141,6 +226,13 @@ mod tests {
             (200, "-32602 exceed max addresses or topics per search position", FewerAddresses),
             (413, "", AskForLess(None)),
             (402, "rate limit", Nothing),
+            (429, "429 Monthly capacity limit exceeded.", Nothing),
+            (200, "-32005 daily request count exceeded, request rate limited", Nothing),
+            (429, "429 exceeded its compute units per second capacity", AskSlower(None)),
+            (200, "-32005 quota of 5 per second is used", AskSlower(None)),
+            (200, "4444 gone", Pruned),
+            (200, "12 requested epoch was a null round (7)", Skipped),
+            (200, "3 execution reverted: daily rate limit", Reverted),
             (401, "invalid key", Nothing),
             (502, "Bad Gateway", AskAgain),
         ] {

@@ -6,6 +6,8 @@ use anyhow::{Context, Result, bail};
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::store::{Marks, Store, UPGRADES_VIEW};
+use super::upgrades;
 use crate::clickhouse::Client;
 use crate::sql::{Sources, Table, Views};
 use schema::{Declared, ESSENTIAL, FURTHER, SENDERS, TOKENS};
@@ -22,6 +24,10 @@ struct Found {
 impl Found {
     fn type_of(&self, column: &str) -> Option<&str> {
         self.columns.iter().find(|own| own.0 == column).map(|own| &*own.1)
+    }
+
+    fn lacks_senders(&self) -> bool {
+        SENDERS.iter().any(|(name, _)| self.type_of(name).is_none())
     }
 
     /// A user may add indexes, codecs, partitions, and columns that have a default.
@@ -63,7 +69,8 @@ fn declared() -> impl Iterator<Item = &'static Declared> {
 
 impl Existing {
     fn read(client: &Client) -> Result<Self> {
-        let names = Vec::from_iter(declared().map(|table| format!("'{}'", table.name))).join(", ");
+        let names = declared().map(|table| table.name).chain([UPGRADES_VIEW.0]);
+        let names = Vec::from_iter(names.map(|name| format!("'{name}'"))).join(", ");
         Ok(Self(client.rows(&format!(
             "SELECT name, engine_full, sorting_key, columns FROM system.tables AS t
             LEFT JOIN (
@@ -123,17 +130,40 @@ pub fn create_tables(client: &Client) -> Result<Vec<&'static str>> {
         let created = client.execute(&table.creation(is_replicated));
         created.with_context(|| format!("cannot create {}", table.name))?;
     }
-    let lacks_senders = |logs: &Found| SENDERS.iter().any(|(name, _)| logs.type_of(name).is_none());
-    if existing.get("logs").is_some_and(lacks_senders) {
+    if existing.get(UPGRADES_VIEW.0).is_none() {
+        let (name, query) = UPGRADES_VIEW;
+        client.execute(&format!("CREATE VIEW IF NOT EXISTS {name} AS {}", query()))?;
+    }
+    if existing.get("logs").is_some_and(Found::lacks_senders) {
         migrate(client).context("cannot migrate the tables of release 0.2")?;
     }
     Ok(missing.iter().map(|table| table.name).collect())
 }
 
-/// The new columns come last, as they show that all is done.
+/// Derives what is new from the stored logs. The new columns come last, as they show that all is done.
 fn migrate(client: &Client) -> Result<()> {
+    #[derive(Deserialize)]
+    struct Row {
+        chain_id: u64,
+    }
+    for Row { chain_id: chain } in client.rows("SELECT DISTINCT chain_id FROM checkpoints")? {
+        let store = Store { client, chain };
+        let version = store.checkpoint()?.unwrap_or_default().version;
+        Marks::derive(store, version)?;
+        store.write_sightings(&upgrades::in_stored_logs(store)?, version)?;
+    }
     let added = SENDERS.map(|(name, ty)| format!("ADD COLUMN IF NOT EXISTS {name} {ty}"));
     Ok(client.execute(&format!("ALTER TABLE logs {}", added.join(", ")))?)
+}
+
+pub(super) fn is_migrated(client: &Client) -> Result<bool> {
+    let existing = Existing::read(client)?;
+    Ok(FURTHER.iter().all(|table| existing.has(table)) && existing.get(UPGRADES_VIEW.0).is_some())
+}
+
+/// A user's own table may have had that name first.
+pub(super) fn has_tokens(client: &Client) -> Result<bool> {
+    Ok(Existing::read(client)?.has(&TOKENS))
 }
 
 /// Whether the database holds a scan's tables, of this release or of 0.2.

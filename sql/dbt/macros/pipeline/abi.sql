@@ -13,7 +13,8 @@ FROM (
         {% else %}
         {# Chain -1 stands for all that no version of the contract names. #}
         if(empty(periods), usual_key, arrayLast(_evm_period -> (_evm_period.1 = -1 OR _evm_period.1 = ifNull(_evm_chain_id, 0))
-            AND _evm_period.2 <= ifNull(_evm_block_number, 0), periods).3) AS _evm_abi_key
+            AND {{ '(_evm_period.2, _evm_period.4) <= (toUInt64(_evm_block_number), toUInt64(_evm_log_index))' if abis.upgrades and kind == 'event'
+                else '_evm_period.2 <= ifNull(_evm_block_number, 0)' }}, periods).3) AS _evm_abi_key
         {% endif %}
     FROM ({{ rows }}) AS placed
     {% if not has_one_abi %}

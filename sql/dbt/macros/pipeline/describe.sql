@@ -7,6 +7,7 @@
      engine           see engine.sql
      form             how current.sql finds the rows that count
      hides_version    it is a view that leaves out the insert_version of a table under it
+     upgrades         for a scan's logs, the view of what it has seen of proxies
      settings         what a reader's profile must not change #}
 {% macro _describe(kind, source, columns={}, chain=none, lower_case=false, canonical=none, caller_name=none) %}
     {% set table = dict(source, kind=kind, chain=chain, lower_case=lower_case, caller_name=caller_name) %}
@@ -34,6 +35,7 @@
         keeps_time=names.get('block_timestamp') == 'block_timestamp' and 'block_timestamp' not in named,
         has_topic_list='topics' in named or 'topics' in names and 'topic3' not in names) %}
     {% set table = dict(table, canonical=canonical or evm_decode._blocks_of_scan(table)) %}
+    {% set table = dict(table, upgrades=evm_decode._upgrades_of_scan(table)) %}
     {% if table.canonical and not ('block_hash' in names and (chain or 'chain_id' in names)) %}
         {% do evm_decode._refuse(table, 'needs the columns block_hash and chain_id, or a chain that is given, to leave '
             ~ 'out the blocks that are not in ' ~ table.canonical.sql) %}
@@ -69,6 +71,12 @@
             'name': "'canonical_blocks'", 'checkpoints': evm_decode._identifier(database) ~ '.checkpoints'}) }}
     {% endfor %}
     {{ return(none) }}
+{% endmacro %}
+
+{% macro _upgrades_of_scan(table) %}
+    {% set query = "SELECT database FROM system.tables WHERE name = 'proxy_upgrades' AND database = " %}
+    {% set found = evm_decode._ask(query ~ table.canonical.database) if table.canonical and table.engine.scans else [] %}
+    {{ return(evm_decode._identifier(found[0][0]) ~ '.proxy_upgrades' if found else none) }}
 {% endmacro %}
 
 {# Most of these would change our rows; the others keep a query fast and small. known is those that the server has. #}

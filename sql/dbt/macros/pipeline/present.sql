@@ -84,9 +84,10 @@ SETTINGS {{ table.settings }}
 {% macro _extra_columns(kind, abis, hex_text=false, map_form='MAP') %}
     {% set sender, failed = evm_decode._shown('_evm_from_address', 20, hex_text), evm_decode._has_failed() %}
     {% set guessed = "arraySort(arrayPushBack(arrayFilter(_evm_x -> _evm_x != 'ambiguous_abi', _evm_decoded.4), 'guessed_abi'))" %}
+    {% set warnings = "if(bitTest(_evm_abi_key, 0), arrayDistinct(arrayPushFront(_evm_decoded.4, 'ambiguous_abi')), _evm_decoded.4)"
+        if abis.upgrades else '_evm_decoded.4' %}
     {% set common = dict({
-        'warnings': "if(_evm_origin = 'guess' AND _evm_decoded.5 = '', " ~ guessed ~ ', _evm_decoded.4)'
-            if abis.public_signatures else '_evm_decoded.4',
+        'warnings': "if(_evm_origin = 'guess' AND _evm_decoded.5 = '', " ~ guessed ~ ', ' ~ warnings ~ ')' if abis.public_signatures else warnings,
         'error': '_evm_decoded.5', 'signature': '_evm_decoded.2', 'chain_id': '_evm_chain_id',
         'block_hash': evm_decode._shown('_evm_block_hash', 32, hex_text),
         'abi_origin': "if(_evm_decoded.5 = '', " ~ ('_evm_origin' if abis.all_contracts else "'contract'") ~ ", '')",

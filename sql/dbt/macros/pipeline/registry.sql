@@ -4,6 +4,7 @@
      lists_owners        listed has each contract that has signatures
      signatures          the table of entries for each of event, function and error
      versions            the table abi_versions
+     upgrades            a scan's view proxy_upgrades, as the description of its logs has it
      abi, source         as a SQL string, one ABI or one contract's for all rows
      all_contracts       decode the others too, by the table `public_signatures` if that is given
      labels              a query of `contract`, `name` and `type` #}
@@ -48,14 +49,27 @@ SELECT arrayJoin((SELECT groupArray(row) FROM (
     UNION ALL
     {{ evm_decode._registry_rows('version', abis.versions, ['address', 'abi_source_address', 'chain_id', 'from_block', 'to_block']) }}
     {% endif %}
+    {% if abis.upgrades %}
+    UNION ALL
+    {{ evm_decode._upgrade_rows(abis) }}
+    {% endif %}
 ))) AS row
 {% endmacro %}
 
-{# Each contract as bytes, with a key for its sources. If it has versions, periods has a chain, a first block and
-   a key for each stretch of its history. #}
+{# What a scan has seen of proxies, and which implementations have an ABI. #}
+{% macro _upgrade_rows(abis) %}
+{{ evm_decode._registry_rows('upgrade', abis.upgrades, ['proxy', 'chain_id', 'block_number', 'log_index', 'kind', 'target_address']) }}
+{% for kind, names in {'event': ['event_name'], 'function': []}.items() if abis.signatures.get(kind) %}
+UNION ALL
+{{ evm_decode._registry_rows('events', abis.signatures[kind], ['contract_address', evm_decode._optional('implementation_address', "''")], names) }}
+{% endfor %}
+{% endmacro %}
+
+{# Each contract as bytes, with a key for its sources. If it has versions or upgrades, periods has a chain, a first
+   block, a key and a first log index for each stretch of its history. An odd key puts its rows in doubt. #}
 {% macro _contracts(abis) %}
 SELECT pair.1 AS contract, reinterpretAsUInt64(pair.2) AS usual_key,
-    JSONExtract(substring(pair.2, 9), 'Array(Tuple(Int64, UInt64, UInt64))') AS periods
+    JSONExtract(substring(pair.2, 9), 'Array(Tuple(Int64, UInt64, UInt64, UInt64))') AS periods
 FROM {{ evm_decode._ask_registry('contracts', 'event', [evm_decode._listings(abis)]) }}
 {% endmacro %}
 

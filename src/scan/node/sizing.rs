@@ -1,6 +1,6 @@
 //! How many blocks and addresses to ask for at once, learned from the node's replies.
 
-use super::node::Remedy;
+use super::Remedy;
 
 const FIRST_BLOCKS: u64 = 32;
 const MAX_BLOCKS: u64 = 100_000;
@@ -14,8 +14,12 @@ const WANTED_REPLY_BYTES: u64 = 3 << 20;
 /// A limit may have come from a crowded stretch of the chain, so it doubles after this many replies.
 const REPLIES_TO_RELAX: u32 = 24;
 
+/// The most blocks whose logs are asked for with no address.
+const MAX_OPEN_BLOCKS: u64 = 16;
+
 pub struct Sizing {
     pub blocks: u64,
+    most_open_blocks: u64,
     most_blocks: Limit,
     most_addresses: Limit,
 }
@@ -46,13 +50,33 @@ impl Limit {
 impl Default for Sizing {
     fn default() -> Self {
         let [most_blocks, most_addresses] = [MAX_BLOCKS, MAX_ADDRESSES].map(Limit::new);
-        Self { blocks: FIRST_BLOCKS, most_blocks, most_addresses }
+        Self {
+            blocks: FIRST_BLOCKS,
+            most_open_blocks: MAX_OPEN_BLOCKS,
+            most_blocks,
+            most_addresses,
+        }
     }
 }
 
 impl Sizing {
     pub fn addresses(&self) -> usize {
         self.most_addresses.value as usize
+    }
+
+    /// Whether one request for all contracts' logs is cheaper than several with lists of addresses.
+    pub fn prefers_open(&self, blocks: u64, addresses: usize) -> bool {
+        let requests = addresses.div_ceil(self.addresses()) as u64;
+        requests > 1 && blocks <= self.most_open_blocks.min(2 * requests)
+    }
+
+    pub fn refused_open(&mut self, blocks: u64) {
+        self.most_open_blocks = self.most_open_blocks.min(blocks / 2);
+    }
+
+    pub fn stay_below(&mut self, blocks: u64) {
+        self.most_blocks.lower(blocks.max(2) - 1);
+        self.blocks = self.blocks.min(self.most_blocks.value);
     }
 
     pub fn answered(&mut self, blocks: u64, addresses: usize, bytes: usize) {
