@@ -4,7 +4,8 @@
    decoding. Parameters pick the rows on both sides: one `chain`, the blocks from `first` to `last`, and of those only
    `blocks` unless it is empty. The statements "of contracts" also want an address's hash, under `mask`, in `contracts`. #}
 {% from "fronts.sql" import statement %}
-{% set tables, abis = evm_decode._described(options), evm_decode._registry(options) %}
+{% set tables = evm_decode._described(options) %}
+{% set abis = evm_decode._registry(options, tables) %}
 {% set table = tables[kind] %}
 {% set extra_columns = evm_decode._extra_columns_of(table, options) %}
 {% set keys = evm_decode._keys(table) %}

@@ -1,7 +1,8 @@
 {# The decoded views. They create the registry too, so that they never meet one that lacks a table. #}
 {% from "fronts.sql" import views %}
 {% set names = {'logs': 'logs', 'transactions': 'calls', 'traces': 'traces'} %}
-{% set tables, abis = evm_decode._described(options, target.cluster), evm_decode._registry(options) %}
+{% set tables = evm_decode._described(options, target.cluster) %}
+{% set abis = evm_decode._registry(options, tables) %}
 {% set offered = namespace(names=[]) %}
 {% for kind in tables %}
     {% set offered.names = offered.names + evm_decode._extra_columns(kind, abis) | list %}

@@ -85,7 +85,7 @@ impl Entries {
         spare: &[Source],
         lookups: &'a mut Lookups,
     ) -> Option<&'a Params> {
-        let Combination { versions, borrowed, own } = combination;
+        let Combination { versions, borrowed, own, .. } = combination;
         let versions = self.abi(versions.chunks(1));
         let mut others = self.abi([borrowed, own.as_slice()]);
         if [&versions, &others] == ["[]"; 2] {

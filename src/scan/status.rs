@@ -67,7 +67,8 @@ pub fn statuses(
         let sets = if is_migrated { store.sets()? } else { Default::default() };
         let coverage = store.coverage(None, sets.clone())?;
         let unfiltered = store.coverage(Some(""), sets)?;
-        let start = from_block.or(Scope::recall(store)?.from_block).or(store.first_covered()?).unwrap_or(0);
+        let start =
+            from_block.or(Scope::recall(store)?.from_block).or(store.first_covered()?).unwrap_or(0);
         if is_migrated {
             status.lost_from = Marks::read(store)?.first_lost(store, start, true)?;
         }

@@ -16,7 +16,11 @@ pub struct Topics([BTreeSet<B256>; 4]);
 impl Topics {
     /// The values for one position, in hex. Each text is 32 bytes, an address, or nothing. At the
     /// first position it may also be the name of one of `events`, or a signature.
-    pub fn parse(position: usize, texts: &[String], events: &IndexSet<Entry>) -> Result<Vec<String>> {
+    pub fn parse(
+        position: usize,
+        texts: &[String],
+        events: &IndexSet<Entry>,
+    ) -> Result<Vec<String>> {
         let mut values = Vec::new();
         for text in texts.iter().map(|text| text.trim()).filter(|text| !text.is_empty()) {
             let found: Vec<_> = match hex::decode(text.to_ascii_lowercase()) {

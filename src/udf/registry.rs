@@ -125,15 +125,9 @@ impl Registry {
             let key = known.unwrap_or_else(|| *keys.entry(usual.clone()).or_insert(usual.key()));
             let mut value = key.to_vec();
             if !periods.is_empty() {
-                let keyed =
-                    periods.iter().map(|Period { chain, start, held, .. }| {
-                        (
-                            chain,
-                            start.0,
-                            u64::from_le_bytes(held.key()),
-                            start.1
-                        )
-                    });
+                let keyed = periods.iter().map(|Period { chain, start, held, .. }| {
+                    (chain, start.0, u64::from_le_bytes(held.key()), start.1)
+                });
                 serde_json::to_writer(&mut value, &Vec::from_iter(keyed))
                     .expect("writing to memory");
             }

@@ -142,6 +142,10 @@ class Provider(ThreadingHTTPServer):
     def asked(self, method):
         return [params[0] for name, params in self.calls if name == method]
 
+    def filters(self):
+        """Those that name contracts. The others check on the node."""
+        return [asked for asked in self.asked("eth_getLogs") if "address" in asked]
+
     def answer(self, request):
         calls = request if isinstance(request, list) else [request]
         if isinstance(request, list) and len(calls) > self.max_batch:

@@ -4,7 +4,7 @@ import contextlib
 import subprocess
 import time
 
-from nodes import TOKENS
+from nodes import TOKENS, TRANSFER, word
 
 from tests.support.clickhouse import BINARY
 
@@ -17,6 +17,12 @@ def shown(logs, chain=31337):
         + [int(log["blockTimestamp"], 16), str(int(log["data"][:66], 16))]
         for log in logs
     )
+
+
+def transfer(block, address=TOKENS[0]):
+    """A log for `tests.support.node`, whose value is its block."""
+    topics = [f"0x{topic.hex()}" for topic in (TRANSFER, word(1), word(2))]
+    return {"block": block, "address": address, "topics": topics, "data": f"0x{word(block).hex()}"}
 
 
 def eventually(condition):

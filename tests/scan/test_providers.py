@@ -19,7 +19,7 @@ def limit(refusal, blocks=1000, logs=1000, addresses=1000):
             if (
                 last - first >= blocks
                 or len(result) > logs
-                or len(params[0]["address"]) > addresses
+                or len(params[0].get("address", [])) > addresses
             ):
                 raise refusal(first, last)
         return result
@@ -63,7 +63,7 @@ def test_a_range_that_times_out_is_made_smaller(scanner, history):
 
     with Provider(history, play) as provider:
         scanner.to_head(provider, "--timeout", 1, "--requests", 1)
-    assert ends([provider.asked("eth_getLogs")[1]]) == [0, 15]
+    assert ends([provider.filters()[1]]) == [0, 15]
     assert scanner.rows() == shown(history.logs())
 
 
@@ -95,7 +95,7 @@ def test_retry_after_is_obeyed(scanner, history):
     asked_at = []
 
     def play(method, params, result):
-        if method == "eth_getLogs":
+        if method == "eth_getLogs" and "address" in params[0]:
             asked_at.append(time.monotonic())
             if len(asked_at) == 1:
                 raise Raw(429, headers={"Retry-After": 1})
@@ -104,7 +104,7 @@ def test_retry_after_is_obeyed(scanner, history):
     with Provider(history, play) as provider:
         assert "rate limit" in scanner.to_head(provider, "--requests", 1).stderr
     assert asked_at[1] - asked_at[0] >= 1
-    assert provider.asked("eth_getLogs")[0] == provider.asked("eth_getLogs")[1]
+    assert provider.filters()[0] == provider.filters()[1]
 
 
 @pytest.mark.parametrize("is_old", [True, False], ids=["silent", "refusing"])
@@ -161,8 +161,10 @@ def test_an_old_node_has_no_times_no_finality_and_small_batches(scanner, history
 def test_final_logs_that_have_their_time_need_no_header(scanner, history):
     with Provider(history) as provider:
         scanner.run(provider)
-    last_blocks = {asked["toBlock"] for asked in provider.asked("eth_getLogs")}
-    assert set(provider.asked("eth_getBlockByNumber")) == {"latest", "finalized", *last_blocks}
+    last_blocks = {asked["toBlock"] for asked in provider.filters()}
+    # The checks look at the two ends.
+    between = {log["blockNumber"] for log in history.logs(first=17, last=40)} - last_blocks
+    assert between and not between & set(provider.asked("eth_getBlockByNumber"))
     assert scanner.rows() == shown(history.logs(last=history.head - FINALITY))
 
 

@@ -60,11 +60,13 @@ def test_a_follower_rereads_unfinalized_blocks_and_watches_the_folder(scanner, a
     random, is_forgetful = Random(9), True
 
     def play(method, params, result):
-        return [] if method == "eth_getLogs" and is_forgetful else result
+        if method != "eth_getLogs" or not is_forgetful:
+            return result
+        return [log for log in result if log["logIndex"] != "0x1"]
 
     scanner.list(TOKENS[:2])
     for token in TOKENS:
-        anvil.mine(anvil.transfer(token))
+        anvil.mine(anvil.transfer(token), anvil.transfer(token))
     assert anvil.head < FINALITY
     with Provider(anvil, play) as provider, scanner.following(provider):
         eventually(lambda: scanner.ch.value("EXISTS checkpoints") and scanner.checkpoint() > 0)

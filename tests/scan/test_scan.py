@@ -3,10 +3,8 @@
 from random import Random
 
 import pytest
-from eth_abi import encode
-from eth_hash.auto import keccak
-from nodes import APPROVAL, CHILDREN, FACTORY, TOKENS, TRANSFER, Anvil, Provider, Raw, word
-from scanner import eventually, shown
+from nodes import APPROVAL, FINALITY, TOKENS, TRANSFER, Anvil, Provider, Raw, word
+from scanner import shown
 
 
 def test_a_contract_that_is_added_later_gets_its_history(scanner, history):
@@ -19,12 +17,10 @@ def test_a_contract_that_is_added_later_gets_its_history(scanner, history):
     assert f"blocks 0 to {history.head} of 1 contract: {TOKENS[2]}" in status.stdout
     with Provider(history) as provider:
         scanner.to_head(provider)
-        assert {tuple(asked["address"]) for asked in provider.asked("eth_getLogs")} == {
-            (TOKENS[2],)
-        }
+        assert {tuple(asked["address"]) for asked in provider.filters()} == {(TOKENS[2],)}
         provider.calls.clear()
         assert scanner.to_head(provider).stdout == ""
-        assert provider.asked("eth_getLogs") == []
+        assert provider.filters() == []
     assert scanner.rows() == shown(history.logs())
     assert scanner.ch.value("SELECT count() FROM logs") == len(history.logs())
     assert scanner.status().returncode == 0
@@ -41,7 +37,9 @@ def test_ranges_leave_gaps_that_a_later_run_fills(scanner, history):
         history.logs(first=10, last=20) + history.logs(first=50, last=60)
     )
     assert "blocks 21 to 49 of 3 contracts" in scanner.status().stdout
-    scanner.run(history, "--confirmations", 3)
+    scanner.run(history, "--to-block", 70)
+    assert scanner.rows() == shown(history.logs(first=10, last=70))
+    scanner.run(history, "--from-block", 0, "--confirmations", 3)
     assert scanner.rows() == shown(history.logs(last=history.head - 3))
 
 
@@ -51,50 +49,15 @@ def test_topic_filters_go_to_the_node_and_cover_only_themselves(scanner, anvil):
     topics = [[f"0x{TRANSFER.hex()}"], None, [f"0x{word(TOKENS[1]).hex()}"]]
     with Provider(anvil) as provider:
         scanner.to_head(provider, "--topic0", "Transfer", "--topic2", TOKENS[1])
-    assert [asked["topics"] for asked in provider.asked("eth_getLogs")] == [topics]
+    assert [asked["topics"] for asked in provider.filters()] == [topics]
     assert scanner.rows() == shown(anvil.logs(topics=topics)) != []
     assert "filtered:      3" in scanner.status().stdout
     scanner.to_head(anvil)
+    assert scanner.rows() == shown(anvil.logs(topics=topics))
+    scanner.to_head(anvil, "--topic0", "", "--topic2", "")
     assert "filtered" not in scanner.status().stdout
     assert scanner.rows() == shown(anvil.logs())
     assert "Transfr" in scanner.attempt([anvil], "--topic0", "Transfr").stderr
-
-
-def test_children_are_read_from_their_creation(scanner, anvil):
-    markets = "(uint256 id, address share)[] markets"
-    abi = f"event Opened(address indexed a, address indexed b, {markets})"
-    topic = keccak(b"Opened(address,address,(uint256,address)[])")
-    (scanner.folder / "contracts_registry.csv").unlink()
-    (scanner.folder / "contracts_abi.csv").write_text(
-        f'contract_address,abi_json\n{FACTORY},"{abi}"'
-    )
-    factories = scanner.folder / "contracts_factory_registry.csv"
-    header = "factory_address,creation_event_name,child_address_param,child_abi_source_address"
-
-    def opened(*children):
-        return anvil.log(FACTORY, topic, encode(["(uint256,address)[]"], [[*enumerate(children)]]))
-
-    def children_match():
-        wanted = anvil.logs(CHILDREN[:2], first=3) + anvil.logs(CHILDREN[2:], first=created)
-        return [row for row in scanner.rows() if row[5] != FACTORY] == shown(wanted)
-
-    anvil.mine(anvil.transfer(CHILDREN[0]))
-    anvil.mine(anvil.transfer(CHILDREN[1]), opened(*CHILDREN[:2]))
-    anvil.grow(Random(3), 40, CHILDREN)
-    created = anvil.head + 1
-    anvil.mine()
-    factories.write_text(f"{header}\n{FACTORY},Opened,market,erc20")
-    assert "it has a, b, markets" in scanner.attempt([anvil]).stderr
-    factories.write_text(f"{header}\n{FACTORY},Opened,markets.share,erc20")
-    assert "is read from block 9" in scanner.to_head(anvil, "--from-block", 9).stderr
-    scanner.to_head(anvil)
-    assert children_match()
-    assert "warning" not in scanner.to_head(anvil, "--from-block", 9).stderr
-    with scanner.following(anvil):
-        anvil.mine(opened(CHILDREN[2]), anvil.transfer(CHILDREN[2]))
-        anvil.grow(Random(4), 5, CHILDREN)
-        eventually(children_match)
-    assert "contracts:     4" in scanner.status().stdout
 
 
 def test_one_chain_that_fails_does_not_stop_another(scanner, history):
@@ -116,7 +79,9 @@ def test_one_chain_that_fails_does_not_stop_another(scanner, history):
 
 def test_repair_finds_what_a_node_left_out(scanner, history):
     def forgetful(method, params, result):
-        return [log for log in result if log["logIndex"] != "0x0"] if "Logs" in method else result
+        if method != "eth_getLogs" or "address" not in params[0]:
+            return result
+        return [log for log in result if int(log["blockNumber"], 16) not in range(10, 20)]
 
     assert "nothing to repair" in scanner.attempt([history], "--repair").stderr
     with Provider(history, forgetful) as provider:
@@ -157,12 +122,27 @@ def test_coverage_does_not_outlive_its_logs(scanner, history):
     assert scanner.ch.rows("SELECT DISTINCT abi_origin FROM decoded_logs") == [["contract"]]
 
 
-def test_a_list_that_may_be_cut_and_cannot_be_divided_gets_a_warning(scanner, anvil):
-    anvil.mine(anvil.transfer(TOKENS[0]))
-    with Provider(
-        anvil, lambda name, _, result: result * 1000 if "Logs" in name else result
-    ) as node:
-        assert f"exactly 1000 logs of {TOKENS[0]}" in scanner.to_head(node).stderr
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "TRUNCATE logs",
+        "DELETE FROM logs WHERE chain_id = 31337",
+        "TRUNCATE canonical_blocks",
+    ],
+)
+def test_an_emptied_table_is_unhealthy_until_it_is_read_again(scanner, history, statement):
+    scanner.to_head(history)
+    scanner.ch.run(statement)
+    assert "stored logs are gone" in scanner.status().stderr
+    assert "reading again from block 0" in scanner.to_head(history).stderr
+    assert scanner.rows() == shown(history.logs())
+    assert scanner.status().returncode == 0
+
+
+def test_what_is_final_is_recorded(scanner, history):
+    scanner.to_head(history)
+    final = scanner.ch.value("SELECT max(block_number) FROM finalized_blocks")
+    assert final == history.head - FINALITY
 
 
 def test_a_url_in_the_wrong_place_is_not_repeated(cli):

@@ -27,22 +27,22 @@ pub struct Sizing {
 struct Limit {
     value: u64,
     max: u64,
-    replies: u32,
+    replies_left: u32,
 }
 
 impl Limit {
     fn new(max: u64) -> Self {
-        Self { value: max, max, replies: 0 }
+        Self { value: max, max, replies_left: REPLIES_TO_RELAX }
     }
 
     fn lower(&mut self, value: u64) {
-        (self.value, self.replies) = (self.value.min(value), 0);
+        (self.value, self.replies_left) = (self.value.min(value), REPLIES_TO_RELAX);
     }
 
     fn answered(&mut self, asked: u64) {
-        self.replies += u32::from(asked >= self.value);
-        if self.replies == REPLIES_TO_RELAX {
-            (self.value, self.replies) = ((self.value * 2).min(self.max), 0);
+        self.replies_left -= u32::from(asked >= self.value);
+        if self.replies_left == 0 {
+            (self.value, self.replies_left) = ((self.value * 2).min(self.max), REPLIES_TO_RELAX);
         }
     }
 }
@@ -74,9 +74,13 @@ impl Sizing {
         self.most_open_blocks = self.most_open_blocks.min(blocks / 2);
     }
 
-    pub fn stay_below(&mut self, blocks: u64) {
-        self.most_blocks.lower(blocks.max(2) - 1);
-        self.blocks = self.blocks.min(self.most_blocks.value);
+    /// Keeps to so many blocks for much longer than after a refusal, unless they are very few.
+    pub fn stay_at(&mut self, blocks: u64) {
+        if blocks > 1 {
+            self.most_blocks.lower(blocks);
+            self.most_blocks.replies_left *= 10;
+            self.blocks = self.blocks.min(blocks);
+        }
     }
 
     pub fn answered(&mut self, blocks: u64, addresses: usize, bytes: usize) {

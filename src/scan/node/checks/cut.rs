@@ -11,6 +11,9 @@ use crate::scan::node::{Filter, Log, Logs, Node, Refusal, Remedy};
 
 const MIN_LIMIT: usize = 2;
 
+/// A shorter length is no limit if it has proved whole twice, and never cut.
+const MIN_LIKELY_LIMIT: usize = 20;
+
 /// How far around a block to look for a longer list.
 const REACHES: [u64; 5] = [0, 1, 4, 32, 512];
 
@@ -53,7 +56,8 @@ impl Node<'_> {
     /// had, shorter ones do as well.
     fn outdo(&self, filter: &Filter, length: usize) {
         let (blocks, width) = (&filter.blocks, filter.blocks.end - filter.blocks.start);
-        if self.evidence.unbeaten_at.swap(length, Relaxed) != length {
+        let is_first_tie = self.evidence.unbeaten_at.swap(length, Relaxed) != length;
+        if is_first_tie {
             let wider = filter.within(blocks.start.saturating_sub(2 * width).max(1)..blocks.end);
             for filter in [wider, Filter::open(blocks.clone())] {
                 if self.logs_alone(&filter).is_ok_and(|logs| logs.len() > length) {
@@ -61,8 +65,10 @@ impl Node<'_> {
                 }
             }
         }
-        if self.is_longest(length) && width > 2 {
-            self.sizing.lock().unwrap().stay_below(width);
+        if length >= MIN_LIKELY_LIMIT {
+            self.sizing.lock().unwrap().stay_at(width - width.div_ceil(length as u64));
+        } else if !is_first_tie && self.evidence.cut_at.load(Relaxed) != length {
+            self.evidence.saw_length(length + 1);
         }
     }
 

@@ -1,0 +1,60 @@
+"""A follower's step costs the same whatever is stored, and release 0.2's tables are kept."""
+
+from pathlib import Path
+
+import pytest
+from nodes import TOKENS, Provider, word
+from scanner import eventually, shown, transfer
+
+from tests.support.node import Node
+
+
+@pytest.mark.usefixtures("real_server")
+def test_a_step_grows_neither_with_history_nor_with_contracts(scanner, proxy):
+    ch, head = scanner.ch, 1_000_000
+    scanner.list([TOKENS[0], *(f"0x{n:040x}" for n in range(1, 3000))])
+    with Node({"head": head, "logs": [transfer(head), transfer(head + 1)]}) as node:
+        scanner.run(node, "--from-block", head - 10)
+        ch.run(f"""
+            INSERT INTO canonical_blocks SELECT 777, number, 'old', 1 FROM numbers({head - 10});
+            OPTIMIZE TABLE canonical_blocks FINAL; SYSTEM STOP MERGES scan_coverage""")
+        with (
+            Provider(node) as provider,
+            scanner.running([provider], "--follow", "--poll-interval", 0.5),
+        ):
+            eventually(lambda: len(provider.asked("eth_getBlockByNumber")) > 4)
+            rows_before = ch.value("SELECT count() FROM scan_coverage")
+            proxy.requests.clear()
+            provider.calls.clear()
+            node.state["head"] += 1
+            eventually(lambda: scanner.checkpoint() == head + 1)
+    assert len(scanner.rows()) == 2
+    assert ch.value("SELECT count() FROM scan_coverage") == rows_before + 1
+    assert len(provider.asked("eth_getLogs")) <= 2
+    queries = {one.sql for one in proxy.requests if "FROM canonical_blocks" in one.sql}
+    queries = [query for query in queries if "chain_id = 777" in query]
+    assert queries and max(map(ch.read_rows, queries)) < 20_000
+
+
+def test_tables_of_release_2_are_migrated_without_reading_history(scanner, history):
+    ch, upgraded = scanner.ch, "bc7cd75a20ee27fd9adebab32041f755214dbc6bffa90cc0225b39da2e5c2d3b"
+    ch.run(Path(__file__).with_name("tables_0_2.sql").read_text())
+    head = history.call("eth_getBlockByNumber", "latest", False)
+    ch.run(f"""
+        INSERT INTO logs (chain_id, block_number, block_hash, address, log_index, topic0, topic1)
+        VALUES (31337, 81, unhex('{head["hash"][2:]}'), unhex('{TOKENS[0][2:]}'), 0,
+            unhex('{upgraded}'), unhex('{word(5).hex()}')),
+            (31337, 81, 'replaced', unhex('{TOKENS[1][2:]}'), 0, unhex('{upgraded}'), unhex('{word(6).hex()}'));
+        INSERT INTO canonical_blocks VALUES (31337, 81, unhex('{head["hash"][2:]}'), 1);
+        INSERT INTO checkpoints VALUES (31337, 81, 0, 0, now());
+        INSERT INTO scan_coverage
+        SELECT 31337, unhex(substring(arrayJoin({TOKENS}), 3)), '', 0, 81, 0""")
+    assert scanner.status().returncode == 0
+    with Provider(history) as provider:
+        assert f"implementation 0x{5:040x}" in scanner.to_head(provider).stderr
+    assert provider.asked("eth_getLogs") == []
+    assert ch.rows("SELECT DISTINCT proxy FROM proxy_upgrades") == [TOKENS[:1]]
+    assert ch.rows("SELECT block_number, tx_from FROM logs") == [[81, None]] * 2
+    ch.run("TRUNCATE logs")
+    scanner.to_head(history)
+    assert scanner.rows() == shown(history.logs())
