@@ -30,6 +30,8 @@ mod tokens;
 mod topics;
 mod upgrades;
 
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use anyhow::Error;
@@ -67,8 +69,8 @@ pub struct Options {
     pub confirmations: Option<u64>,
     /// Factories are searched for children from here, whatever `from_block` is.
     pub factories_from_block: u64,
-    /// Whether to read each log's transaction, for `tx_from` and `tx_to`.
-    pub senders: bool,
+    /// Whether to read each log's transaction, for `tx_from` and `tx_to`. A `sync` may change it.
+    pub senders: Arc<AtomicBool>,
     pub authorities: Authorities,
     /// How many requests are in flight on each chain.
     pub requests: usize,

@@ -72,8 +72,8 @@ impl Chain<'_> {
 
 impl Pass<'_, '_> {
     pub fn stamp(&self) -> Stamp {
-        let (chain, has_senders) = (self.chain.store.chain, self.chain.options.senders);
-        Stamp { chain, version: self.start.version, has_senders }
+        let Start { version, has_senders, .. } = *self.start;
+        Stamp { chain: self.chain.store.chain, version, has_senders }
     }
 
     fn factories(&self) -> BTreeSet<Address> {
@@ -294,7 +294,7 @@ impl Pass<'_, '_> {
         let children = memory.family.children.iter().filter(|(_, child)| child.is_token);
         let tokens = listed.chain(children.map(|(address, _)| *address));
         memory.tokens.fill(store, node, tokens, options.requests, report)?;
-        if options.senders && !memory.has_all_senders {
+        if self.start.has_senders && !memory.has_all_senders {
             senders::fill_history(store, node, self.stamp(), options.requests, report)?;
             self.chain.memory.has_all_senders = true;
         }

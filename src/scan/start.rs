@@ -1,6 +1,7 @@
 //! Where a pass stands before it reads anything. A reorg, or a loss of stored logs, is undone here.
 
 use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
 
 use alloy_primitives::B256;
 use anyhow::{Context, Result};
@@ -29,6 +30,7 @@ pub struct Occasion {
 
 pub struct Start {
     pub version: u64,
+    pub has_senders: bool,
     pub checkpoint: Option<Checkpoint>,
     /// A block at or above all that are read. While its hash stays, they are all on one chain.
     pub anchor: Header,
@@ -90,9 +92,9 @@ impl Chain<'_> {
         };
         let first_unsettled = finalized.map_or(0, |number| number + 1);
         let first_unsettled = first_unsettled.max((head.number + 1).saturating_sub(MAX_UNSETTLED));
-        let version = version + 1;
-        let start = Start {
-            version,
+        let (version, has_senders) = (version + 1, self.options.senders.load(Relaxed));
+        self.memory.has_all_senders &= has_senders;
+        let start = Start { version, has_senders,
             checkpoint,
             anchor,
             blocks,

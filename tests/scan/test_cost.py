@@ -39,13 +39,13 @@ def test_a_step_grows_neither_with_history_nor_with_contracts(scanner, proxy):
 def test_tables_of_release_2_are_migrated_without_reading_history(scanner, history):
     ch, upgraded = scanner.ch, "bc7cd75a20ee27fd9adebab32041f755214dbc6bffa90cc0225b39da2e5c2d3b"
     ch.run(Path(__file__).with_name("tables_0_2.sql").read_text())
-    head = history.call("eth_getBlockByNumber", "latest", False)
+    held = "unhex('{}')".format(history.call("eth_getBlockByNumber", "latest", False)["hash"][2:])
+    topics = f"unhex('{upgraded}'), unhex('{word(5).hex()}')"
     ch.run(f"""
-        INSERT INTO logs (chain_id, block_number, block_hash, address, log_index, topic0, topic1)
-        VALUES (31337, 81, unhex('{head["hash"][2:]}'), unhex('{TOKENS[0][2:]}'), 0,
-            unhex('{upgraded}'), unhex('{word(5).hex()}')),
-            (31337, 81, 'replaced', unhex('{TOKENS[1][2:]}'), 0, unhex('{upgraded}'), unhex('{word(6).hex()}'));
-        INSERT INTO canonical_blocks VALUES (31337, 81, unhex('{head["hash"][2:]}'), 1);
+        INSERT INTO logs (chain_id, block_number, block_hash, address, topic0, topic1)
+        VALUES (31337, 81, {held}, unhex('{TOKENS[0][2:]}'), {topics}),
+            (31337, 81, 'replaced', unhex('{TOKENS[1][2:]}'), {topics});
+        INSERT INTO canonical_blocks VALUES (31337, 81, {held}, 1);
         INSERT INTO checkpoints VALUES (31337, 81, 0, 0, now());
         INSERT INTO scan_coverage
         SELECT 31337, unhex(substring(arrayJoin({TOKENS}), 3)), '', 0, 81, 0""")

@@ -163,7 +163,7 @@ def test_final_logs_that_have_their_time_need_no_header(scanner, history):
         scanner.run(provider)
     last_blocks = {asked["toBlock"] for asked in provider.filters()}
     # The checks look at the two ends.
-    between = {log["blockNumber"] for log in history.logs(first=17, last=40)} - last_blocks
+    between = {log["blockNumber"] for log in history.logs(first=19, last=40)} - last_blocks
     assert between and not between & set(provider.asked("eth_getBlockByNumber"))
     assert scanner.rows() == shown(history.logs(last=history.head - FINALITY))
 

@@ -29,7 +29,7 @@ def test_a_contract_that_is_added_later_gets_its_history(scanner, history):
 
 def test_ranges_leave_gaps_that_a_later_run_fills(scanner, history):
     # Older servers quote wide integers by default.
-    scanner.url += "?output_format_json_quote_64bit_integers=1"
+    scanner.url += "&output_format_json_quote_64bit_integers=1"
     scanner.run(history, "--from-block", 50, "--to-block", 60)
     scanner.run(history, "--from-block", 10, "--to-block", 20)
     assert scanner.checkpoint() == 60

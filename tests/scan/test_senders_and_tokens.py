@@ -1,11 +1,14 @@
 """What analysts join to: each log's sender, and each token's symbol and decimals."""
 
+import re
 from random import Random
 
 from eth_abi import encode
 from eth_hash.auto import keccak
-from nodes import TOKENS, Provider, Refuse
+from nodes import TOKENS, TRANSFER, Provider, Refuse, word
 from scanner import shown
+
+from tests.support.clickhouse import ROOT
 
 
 def senders(scanner):
@@ -80,4 +83,21 @@ def test_tokens_of_every_kind_are_asked_once(scanner, anvil):
         [31337, TOKENS[0], "U'\\\n€", "Usual", 6],
         [31337, TOKENS[1], "MKR", None, None],
         [31337, TOKENS[2], None, None, None],
+    ]
+
+
+def test_the_manuals_amounts_are_exact(scanner, anvil):
+    rows = f"address,abi_source_address\n{TOKENS[0]},weth\n{TOKENS[1]},erc20\n"
+    (scanner.folder / "contracts_registry.csv").write_text(rows)
+    amounts = [(TOKENS[0], 10**40 + 1), (TOKENS[1], 1_500_000), (TOKENS[1], 2**256 - 1)]
+    anvil.mine(*(anvil.log(token, TRANSFER, word(amount)) for token, amount in amounts))
+    for token, symbol, decimals in [(TOKENS[0], "WETH", 18), (TOKENS[1], "USDC", 6)]:
+        returns = {"symbol()": encode(["string"], [symbol]), "decimals()": word(decimals)}
+        anvil.call("anvil_setCode", token, answering(returns))
+    scanner.to_head(anvil, "--extra-columns", "tx_from")
+    [query] = re.findall(r"```sql scanned\n(.*?)```", (ROOT / "docs/scan.md").read_text(), re.S)
+    assert scanner.ch.text(f"{query} ORDER BY log_index", "TSVRaw").splitlines() == [
+        f"{anvil.sender}\tWETH\t{10**22}.{1:018}",
+        f"{anvil.sender}\tUSDC\t1.5",
+        f"{anvil.sender}\tUSDC\t\\N",
     ]

@@ -4,6 +4,7 @@ mod display;
 mod status;
 
 use std::path::PathBuf;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, RwLock};
 use std::thread;
 use std::time::Duration;
@@ -121,9 +122,12 @@ pub fn run(args: &Args) -> Result<()> {
         say(&format!("Created {}: {}", counted(created.len(), "table"), created.join(", ")));
     }
     keeper.sync(&folder)?;
-    let sources = &keeper.synced.flags.views.sources;
-    options.factories_from_block = sources.factories_from_block;
-    options.senders = sources.extra_columns.iter().any(|column| column.starts_with("tx_"));
+    options.factories_from_block = keeper.synced.flags.views.sources.factories_from_block;
+    let note_senders = |keeper: &Keeper| {
+        let columns = &keeper.synced.flags.views.sources.extra_columns;
+        options.senders.store(columns.iter().any(|column| column.starts_with("tx_")), Relaxed);
+    };
+    note_senders(&keeper);
     scan::forget_silent_nodes(&client);
 
     let (contracts, bars) = (RwLock::new(Arc::new(contracts)), MultiProgress::new());
@@ -145,6 +149,7 @@ pub fn run(args: &Args) -> Result<()> {
                 }
                 Ok(())
             });
+            note_senders(&keeper);
         }
         scans.into_iter().map(|scan| scan.join()).filter(|done| !matches!(done, Ok(true))).count()
     });
@@ -173,7 +178,7 @@ fn options(args: &Args, contracts: &Contracts) -> Result<Options> {
         confirmations: args.confirmations,
         topics: Topics::default(),
         factories_from_block: 0,
-        senders: false,
+        senders: Arc::default(),
         authorities: args.connection.authorities(args.rpc.iter().map(String::as_str))?,
         requests: args.requests.into(),
         chains: args.rpc.len(),

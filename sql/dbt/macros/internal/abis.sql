@@ -65,8 +65,8 @@ SELECT groupArray((contract, digest)) AS contracts FROM (
     SELECT contract, toUInt64(ifNull((SELECT sum(entries) FROM ({{ excerpts }})), 0)) AS digest
     FROM ({{ evm_decode._contract_addresses(abis) if abis.listed else "SELECT '' AS contract" }})
     {% else %}
-    SELECT contract, sum(cityHash64(period.1, period.2, ifNull(entries, 0))) AS digest
-    FROM (SELECT contract, arrayJoin(arrayPushBack(periods, (-1, 0, usual_key))) AS period FROM ({{ evm_decode._contracts(abis) }})) AS keyed
+    SELECT contract, sum(cityHash64(period.1, period.2, period.4, bitTest(period.3, 0), ifNull(entries, 0))) AS digest
+    FROM (SELECT contract, arrayJoin(arrayPushBack(periods, (-1, 0, usual_key, 0))) AS period FROM ({{ evm_decode._contracts(abis) }})) AS keyed
     LEFT JOIN ({{ excerpts }}) AS excerpts ON period.3 = _evm_key
     GROUP BY contract
     {% endif %}

@@ -48,6 +48,7 @@
     {% if not table %}
         {{ return(none) }}
     {% endif %}
+    {% do abis.update(upgrades=table.upgrades if abis.signatures and not abis.source else none) %}
     {% set names = evm_decode._as_list(given.event_name_filter) %}
     {% set job = {
         'macro': macro, 'table': table, 'abis': abis,

@@ -19,6 +19,7 @@ const SEARCH_WIDTH: u64 = 16;
 enum Sample {
     Shown(u64),
     Lacking(u64),
+    Headless(u64),
     Unknown,
 }
 
@@ -28,7 +29,7 @@ impl Node<'_> {
         let mut proof = self.evidence.has_logs_from.lock().unwrap();
         if !proof.is_some_and(|(from, at)| from <= blocks.start && at.elapsed() < PROOF_LASTS) {
             let upwards = offsets(&blocks).map(|offset| blocks.start + offset);
-            if let Sample::Lacking(block) = self.sample(upwards)? {
+            if let Sample::Lacking(block) | Sample::Headless(block) = self.sample(upwards)? {
                 return Err(self.pruned_at(block).unwrap_or_else(|| lacks_logs(block)));
             }
             *proof = Some((blocks.start, Instant::now()));
@@ -36,10 +37,12 @@ impl Node<'_> {
         let from = blocks.start.max(self.evidence.has_logs_until.load(Relaxed));
         let unproven = from..blocks.end.min(first_doubtful);
         let downwards = offsets(&unproven).map(|offset| unproven.end - 1 - offset);
-        if let Sample::Lacking(block) = self.sample(downwards)? {
-            return Err(lacks_logs(block));
+        match self.sample(downwards)? {
+            Sample::Lacking(block) => return Err(lacks_logs(block)),
+            // The ranges whose headers it lacks fail by themselves, and the lower ones can be read.
+            Sample::Headless(_) => {}
+            _ => _ = self.evidence.has_logs_until.fetch_max(unproven.end, Relaxed),
         }
-        self.evidence.has_logs_until.fetch_max(unproven.end, Relaxed);
         Ok(())
     }
 
@@ -53,7 +56,7 @@ impl Node<'_> {
         while !unknown.is_empty() {
             let middle = unknown.start.midpoint(unknown.end);
             match self.sample(middle..unknown.end.min(middle + SEARCH_WIDTH)).ok()? {
-                Sample::Lacking(block) => unknown.start = block + 1,
+                Sample::Lacking(block) | Sample::Headless(block) => unknown.start = block + 1,
                 Sample::Shown(block) => (unknown.end, lowest_shown) = (middle, Some(block)),
                 Sample::Unknown => unknown.end = middle,
             }
@@ -62,7 +65,9 @@ impl Node<'_> {
         let shows_later =
             lowest_shown.is_some() || matches!(self.sample(from_head).ok()?, Sample::Shown(_));
         // Behind a load balancer, the first answer may have been a lagging node's.
-        let still_lacks = !matches!(self.sample(block..block + 1).ok()?, Sample::Shown(_));
+        let still_lacks = (0..3).all(|_| {
+            matches!(self.sample(block..block + 1), Ok(Sample::Lacking(_) | Sample::Headless(_)))
+        });
         let first = unknown.start;
         let cause = format!(
             "the node's history is pruned: the first block whose logs it has is {first}. \
@@ -75,7 +80,7 @@ impl Node<'_> {
         let heights = Vec::from_iter(heights);
         // On a busy chain the very first block tells.
         let (first, rest) = heights.split_at(heights.len().min(2));
-        for heights in [first].into_iter().chain(rest.chunks(12)) {
+        for heights in [first].into_iter().chain(rest.chunks(8)) {
             for (&height, answer) in heights.iter().zip(self.ask_headers(heights)?) {
                 let header = match self.at_or_above(height, answer) {
                     Ok(header) if header.number == height => header,
@@ -85,7 +90,7 @@ impl Node<'_> {
                     }
                     Ok(_) => continue,
                     Err(refusal) if refusal.is_answer || refusal.remedy == Remedy::AwaitBlock => {
-                        return Ok(Sample::Lacking(height));
+                        return Ok(Sample::Headless(height));
                     }
                     Err(refusal) => return Err(refusal),
                 };
