@@ -94,7 +94,9 @@ impl Chain<'_> {
         let first_unsettled = first_unsettled.max((head.number + 1).saturating_sub(MAX_UNSETTLED));
         let (version, has_senders) = (version + 1, self.options.senders.load(Relaxed));
         self.memory.has_all_senders &= has_senders;
-        let start = Start { version, has_senders,
+        let start = Start {
+            version,
+            has_senders,
             checkpoint,
             anchor,
             blocks,

@@ -148,6 +148,8 @@ def test_typed_views_and_models_of_a_scans_logs_leave_out_replaced_blocks(scanne
     anvil.grow(random, 12)
     scanner.to_head(anvil)
     anvil.reorg(random, 8)
+    # A model that appends takes only what is final.
+    anvil.call("anvil_mine", FINALITY)
     scanner.to_head(anvil)
     expected = sorted([row[1], row[3]] for row in shown(anvil.logs()))
     assert ch.value("SELECT count() FROM logs FINAL") > len(expected)

@@ -78,7 +78,7 @@ impl Node<'_> {
             {
                 self.logs(filter, max_bytes)
             }
-            Remedy::Pruned => Err(self.pruned_at(start.max(1)).unwrap_or(refusal)),
+            Remedy::Pruned => Err(self.pruned_by_its_word(filter).unwrap_or(refusal)),
             Remedy::AskAgain | Remedy::FewerAddresses if self.refuses_list(filter) => {
                 if filter.addresses.len() > 1 {
                     return Err(Refusal { remedy: Remedy::FewerAddresses, ..refusal });

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::lacks_logs;
 use super::tip::DOUBTFUL_BLOCKS;
-use crate::scan::node::{Node, Refusal, Remedy};
+use crate::scan::node::{Filter, Node, Refusal, Remedy};
 
 /// A node prunes as it goes.
 const PROOF_LASTS: Duration = Duration::from_secs(600);
@@ -47,7 +47,7 @@ impl Node<'_> {
     }
 
     /// Names the first block that the node has, if it lacks this one and shows a later one.
-    pub(in crate::scan::node) fn pruned_at(&self, block: u64) -> Option<Refusal> {
+    fn pruned_at(&self, block: u64) -> Option<Refusal> {
         let end = self.highest_seen() + 1;
         if block + DOUBTFUL_BLOCKS >= end {
             return None;
@@ -68,12 +68,21 @@ impl Node<'_> {
         let still_lacks = (0..3).all(|_| {
             matches!(self.sample(block..block + 1), Ok(Sample::Lacking(_) | Sample::Headless(_)))
         });
-        let first = unknown.start;
-        let cause = format!(
-            "the node's history is pruned: the first block whose logs it has is {first}. \
-            Give an archive node with --rpc, or leave out the rest with --from-block {first}"
-        );
-        (shows_later && still_lacks).then(|| Refusal::new(Remedy::Pruned, cause))
+        (shows_later && still_lacks).then(|| pruned(unknown.start))
+    }
+
+    /// For a node that says that it has pruned these blocks.
+    pub(in crate::scan::node) fn pruned_by_its_word(&self, filter: &Filter) -> Option<Refusal> {
+        let mut unknown = filter.blocks.start..self.highest_seen();
+        while !unknown.is_empty() {
+            let middle = unknown.start.midpoint(unknown.end);
+            match self.logs_alone(&filter.within(middle..middle + 1)) {
+                Ok(_) => unknown.end = middle,
+                Err(refusal) if refusal.remedy == Remedy::Pruned => unknown.start = middle + 1,
+                Err(_) => return None,
+            }
+        }
+        (unknown.start > filter.blocks.start).then(|| pruned(unknown.start))
     }
 
     fn sample(&self, heights: impl Iterator<Item = u64>) -> Result<Sample, Refusal> {
@@ -105,6 +114,14 @@ impl Node<'_> {
         }
         Ok(Sample::Unknown)
     }
+}
+
+fn pruned(first: u64) -> Refusal {
+    let cause = format!(
+        "the node's history is pruned: the first block whose logs it has is {first}. \
+        Give an archive node with --rpc, or leave out the rest with --from-block {first}"
+    );
+    Refusal::new(Remedy::Pruned, cause)
 }
 
 /// Places in a range: each of the first few, and then ever wider apart.
