@@ -1,8 +1,5 @@
 //! The `evm-decode` program. Its interface is its command line and its SQL; it has no Rust API.
 
-// The commands use more of these modules than the UDF does.
-#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
-
 mod abi;
 mod decode;
 mod resolve;

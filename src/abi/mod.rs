@@ -51,6 +51,7 @@ impl Abi {
     }
 
     /// Like `parse`, for commands that have no use for an ABI without entries.
+    #[cfg(feature = "cli")]
     pub fn parse_usable(text: &str) -> Result<Self, AbiProblem> {
         let abi = Self::parse(text.as_bytes());
         if !abi.entries.is_empty() {
@@ -85,6 +86,7 @@ impl Abi {
 }
 
 /// Rewrites an ABI of any form as one compact JSON array. JSON entries keep all their fields.
+#[cfg(feature = "cli")]
 pub fn to_json_array(text: &str) -> Result<String, AbiProblem> {
     let mut entries = Vec::new();
     document::walk(text, &mut |json, read| match json {

@@ -23,7 +23,9 @@ pub use children::addresses_at;
 #[cfg(feature = "cli")]
 pub use children::can_hold_address;
 pub use contracts::{Combination, Contracts};
-pub use entries::{Entries, Shared, Signature};
+#[cfg(feature = "cli")]
+pub use entries::Shared;
+pub use entries::{Entries, Signature};
 pub use excerpt::Fallback;
 pub use lookup::Lookups;
 #[cfg(feature = "cli")]

@@ -157,7 +157,12 @@ pub fn typed_views(views: TypedViews, target: &Target, notify: Notify) -> Result
 }
 
 /// The typed views of `--typed`. `stored` names the stored table of logs, or is empty.
-pub fn typed_aliases(aliases: Vec<Alias>, views: &Views, stored: &str, target: &Target) -> Result<Script> {
+pub fn typed_aliases(
+    aliases: Vec<Alias>,
+    views: &Views,
+    stored: &str,
+    target: &Target,
+) -> Result<Script> {
     let described = Value::from_serialize(&aliases);
     let plans = Value::from_function(move |at: usize, other_columns: Vec<String>| {
         let Alias { name, abi, .. } = &aliases[at];

@@ -60,7 +60,9 @@ impl Lease {
 
     fn create(client: &Client) -> Result<Self> {
         let name = format!("{PREFIX}{:016x}", fastrand::u64(..));
-        client.execute(&format!("CREATE TABLE {name} (unused UInt8) ENGINE = MergeTree ORDER BY unused"))?;
+        client.execute(&format!(
+            "CREATE TABLE {name} (unused UInt8) ENGINE = MergeTree ORDER BY unused"
+        ))?;
         let (stop, stopped) = channel();
         let (toucher, touch) = (client.clone(), format!("ALTER TABLE {name} MODIFY COMMENT"));
         let thread = thread::spawn(move || {

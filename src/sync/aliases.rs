@@ -11,8 +11,10 @@ use crate::sql::Alias;
 
 /// The aliases that are `wanted`, or all if that is an empty list, and the rows of `_evm_aliases`.
 pub fn of(folder: &Folder, wanted: Option<&[String]>, notify: Notify) -> (Vec<Alias>, Table) {
-    let table = |rows| {
-        Table { name: "_evm_aliases", columns: ["address", "alias"].map(String::from).into(), rows }
+    let table = |rows| Table {
+        name: "_evm_aliases",
+        columns: ["address", "alias"].map(String::from).into(),
+        rows,
     };
     let Some(wanted) = wanted else { return (Vec::new(), table(Vec::new())) };
     let (mut abis, mut names) = (HashMap::<_, Vec<_>>::new(), HashMap::new());
@@ -31,10 +33,13 @@ pub fn of(folder: &Folder, wanted: Option<&[String]>, notify: Notify) -> (Vec<Al
 
     // Each contract's types, and the sources of its ABIs.
     let mut contracts = BTreeMap::<_, (BTreeSet<_>, Vec<_>)>::new();
-    let listed = folder.cells("contracts_registry", ["address", "contract_type", "abi_source_address"]);
+    let listed =
+        folder.cells("contracts_registry", ["address", "contract_type", "abi_source_address"]);
     let versions = folder.cells("abi_versions", ["address", "abi_source_address"]);
     let own = folder.cells("contracts_abi", ["contract_address"]).map(|[own]| [own, "", own]);
-    for [address, ty, source] in own.chain(listed).chain(versions.map(|[a, source]| [a, "", source])) {
+    for [address, ty, source] in
+        own.chain(listed).chain(versions.map(|[a, source]| [a, "", source]))
+    {
         let (types, sources) = contracts.entry(address).or_default();
         types.extend(Some(snake_case(ty)).filter(|ty| !ty.is_empty()));
         sources.push(source);
@@ -62,17 +67,24 @@ pub fn of(folder: &Folder, wanted: Option<&[String]>, notify: Notify) -> (Vec<Al
     let is_same = |a: &str, b: &str| snake_case(a).replace('_', "") == b.replace('_', "");
     let known = Vec::from_iter(found.keys().map(String::as_str)).join(", ");
     for name in wanted.iter().filter(|name| !found.keys().any(|alias| is_same(name, alias))) {
-        notify(Notice::Warning(format!("--typed: no contract has the alias {name}; there are: {known:.500}")));
+        notify(Notice::Warning(format!(
+            "--typed: no contract has the alias {name}; there are: {known:.500}"
+        )));
     }
     if found.is_empty() {
-        notify(Notice::Warning("--typed: no contract has a contract_type or a contract_name".into()));
+        notify(Notice::Warning(
+            "--typed: no contract has a contract_type or a contract_name".into(),
+        ));
     }
-    found.retain(|alias, _| !alias.is_empty() && (wanted.is_empty() || wanted.iter().any(|name| is_same(name, alias))));
+    found.retain(|alias, _| {
+        !alias.is_empty() && (wanted.is_empty() || wanted.iter().any(|name| is_same(name, alias)))
+    });
     members.retain(|row| found.contains_key(&row[1]));
 
     let alias = |(name, (sources, children)): (String, (BTreeSet<&str>, _))| {
         let own = sources.iter().flat_map(|source| abis.get(source)).flatten().copied();
-        let texts = BTreeSet::from_iter(own.chain(sources.iter().filter_map(|s| standards::named(s))));
+        let texts =
+            BTreeSet::from_iter(own.chain(sources.iter().filter_map(|s| standards::named(s))));
         let entries = texts.into_iter().flat_map(|text| Abi::parse(text.as_bytes()).entries);
         let entries = entries.filter(|entry| entry.kind == Kind::Event).collect();
         Alias { name, children, abi: Abi { entries, ..Abi::default() } }

@@ -37,7 +37,9 @@ pub enum Change<'a> {
         kind: &'static str,
         names: &'a [&'a str],
     },
-    Dropped { names: &'a [&'a str] },
+    Dropped {
+        names: &'a [&'a str],
+    },
     Columns {
         view: &'a str,
         added: Vec<String>,
@@ -122,7 +124,8 @@ impl Syncer<'_> {
         };
         let mut owned = Ledger::read(client)?;
         let plan = |table| Plan::new(client, table, owned.remove(table.name).unwrap_or_default());
-        let plans = request.folder.tables.iter().chain([&members]).map(plan).collect::<Result<Vec<_>>>()?;
+        let plans =
+            request.folder.tables.iter().chain([&members]).map(plan).collect::<Result<Vec<_>>>()?;
         if !request.reset && old.folder != flags.folder {
             check_folder(&plans, &old)?;
         }

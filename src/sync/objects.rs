@@ -41,8 +41,10 @@ impl Syncer<'_> {
         let (mut tables, mut created, mut replaced) = (Vec::new(), Vec::new(), Vec::new());
         for statement @ Statement { kind, name, .. } in &script.0 {
             // A view keeps the columns that the views under it had when it was made.
-            let is_under_changed = created.iter().chain(&replaced).any(|under| statement.sql.contains(under));
-            let is_current = !is_under_changed && entry(&before, statement).is_some_and(|entry| known.contains(&entry));
+            let is_under_changed =
+                created.iter().chain(&replaced).any(|under| statement.sql.contains(under));
+            let is_current = !is_under_changed
+                && entry(&before, statement).is_some_and(|entry| known.contains(&entry));
             let names = match (kind, before.contains_key(name)) {
                 (Kind::Table, false) if self.created.insert(name.clone()) => &mut tables,
                 (Kind::View, false) => &mut created,

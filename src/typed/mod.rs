@@ -119,7 +119,8 @@ pub fn plans_over_maps(abi: &Abi, request: &Request) -> Vec<Plan> {
     for entry in &abi.entries {
         forms.entry((entry.signature(), topic_count(entry))).or_default().push(entry);
     }
-    let firsts = Abi { entries: forms.values().map(|same| same[0].clone()).collect(), ..Abi::default() };
+    let firsts =
+        Abi { entries: forms.values().map(|same| same[0].clone()).collect(), ..Abi::default() };
     let mut plans = plans(&firsts, request);
     for (plan, same) in plans.iter_mut().zip(forms.values()) {
         let own_keys = keys(&same[0].inputs);

@@ -7,6 +7,7 @@ use crate::decode::{Params, write_hex};
 
 /// The other half of `write`. `{}` stands for the executable's result, which must be named once:
 /// ClickHouse would run it for each mention.
+#[cfg(feature = "cli")]
 pub(super) const AS_TUPLES: &str = "CAST(arrayMap(
         _evm_x -> (splitByChar(' ', _evm_x.1)[1], splitByChar(' ', _evm_x.1)[2],
             splitByChar(' ', _evm_x.1)[3], _evm_x.2),

@@ -6,6 +6,7 @@ mod arrow;
 pub mod block;
 #[cfg(feature = "cloud")]
 pub mod cloud;
+#[cfg(feature = "cli")]
 mod config;
 mod inner_calls;
 mod native;
@@ -13,6 +14,7 @@ mod pipe;
 mod registry;
 mod table;
 mod worker;
+#[cfg(feature = "cli")]
 mod wrappers;
 
 use std::io::Write;
@@ -23,10 +25,14 @@ use anyhow::Result;
 pub use abi_index::Excerpts;
 use answer::Values;
 use block::Block;
+#[cfg(feature = "cli")]
 pub use config::config_xml;
 pub use pipe::{Input, pipes};
-pub use table::{Argument, FUNCTIONS, Function, Holds, Returns};
+#[cfg(any(feature = "cli", feature = "internals"))]
+pub use table::{Argument, FUNCTIONS};
+pub use table::{Function, Holds, Returns};
 pub use worker::Worker;
+#[cfg(feature = "cli")]
 pub use wrappers::sql_functions;
 
 /// What `_evm_version` and `_evm_sql_version` report.
@@ -35,6 +41,7 @@ pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// The format on the pipes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Wire {
+    #[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "Cloud takes only Native"))]
     Arrow,
     Native,
 }
@@ -53,6 +60,7 @@ pub trait BatchWriter {
 }
 
 impl Wire {
+    #[cfg(feature = "cli")]
     pub const ALL: [Self; 2] = [Self::Arrow, Self::Native];
 
     pub fn name(self) -> &'static str {
@@ -62,6 +70,7 @@ impl Wire {
         }
     }
 
+    #[cfg(feature = "cli")]
     pub fn clickhouse_format(self) -> &'static str {
         match self {
             Self::Arrow => "ArrowStream",
@@ -88,6 +97,7 @@ impl Wire {
 pub type Emit<'a> = dyn FnMut(&Values) -> Result<()> + 'a;
 
 /// Answers blocks until the input ends.
+#[cfg(any(feature = "cli", feature = "internals"))]
 pub fn serve(function: &Function, wire: Wire, input: impl Input, output: impl Write) -> Result<()> {
     serve_with(wire, input, output, |worker, block, emit| worker.answer(function, block, emit))
 }

@@ -140,17 +140,20 @@ impl Function {
     }
 
     /// Its name in ClickHouse.
+    #[cfg(feature = "cli")]
     pub fn executable_name(&self) -> String {
         format!("_{}", self.name)
     }
 
     /// Whether users call it, through a SQL function with its `name`.
+    #[cfg(feature = "cli")]
     pub fn is_public(&self) -> bool {
         use Job::*;
         matches!(self.job, Log | Call | Output | Revert | Params | InnerCalls)
     }
 }
 
+#[cfg(feature = "cli")]
 impl Holds {
     pub fn sql_type(self) -> &'static str {
         match self {
@@ -161,6 +164,7 @@ impl Holds {
     }
 }
 
+#[cfg(feature = "cli")]
 impl Returns {
     pub fn sql_type(self) -> &'static str {
         match self {
