@@ -2,6 +2,10 @@
 {% from "fronts.sql" import statement, views %}
 {% set tables = evm_decode._described(options, target.cluster) %}
 {% do evm_decode._check_extra_columns(options.extra_columns, ['block_hash'] + evm_decode._typed_extra_columns(tables.values() | last) | list) %}
+{% set abis = {} if standalone or 'logs' not in tables else evm_decode._registry(options, tables) %}
+{% if abis %}
+{% include "registry.sql" %}
+{% endif %}
 
 {# The contracts that the options pick, or nothing for all. #}
 {% set contracts %}
@@ -19,7 +23,7 @@
 {% macro typed_views(table, plan, extra_columns) %}
 {% call(suffix) views(plan.view) %}
 {% set blocks, wanted = evm_decode._range(table, suffix) %}
-{{ evm_decode._typed(table, plan, contracts | trim, extra_columns, blocks, wanted, options.include_failed) }}
+{{ evm_decode._typed(table, plan, abis, contracts | trim, extra_columns, blocks, wanted, options.include_failed) }}
 {% endcall %}
 {% call statement('schema', plan.view) %}
 {

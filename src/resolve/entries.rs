@@ -7,9 +7,9 @@ use indexmap::IndexMap;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use super::lookup::{Lookups, Start, start_of};
+use super::lookup::{Lookups, Start, Verdict, start_of};
 use super::{Combination, Source};
-use crate::abi::{Kind, standards};
+use crate::abi::{Abi, Entry, Kind, standards};
 use crate::decode::Params;
 
 /// The columns of a signature table that describe an entry.
@@ -93,6 +93,10 @@ impl Entries {
                 Some(spare).filter(|spare| !spare.is_empty()).map(|spare| self.abi([spare]))?;
         }
         Some(lookups.get(self.kind, versions.as_bytes(), others.as_bytes()))
+    }
+
+    pub fn verdict(&self, versions: &[Source], event: &Entry) -> Verdict {
+        Verdict::on(event, &Abi::parse(self.abi([versions]).as_bytes()))
     }
 
     /// The excerpts of an ABI that is given as text.

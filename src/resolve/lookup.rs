@@ -108,6 +108,30 @@ fn lookup(kind: Kind, versions: &Abi, others: &Abi) -> Params {
     lookup
 }
 
+/// What a contract's versions say of the one event that a typed view reads.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Verdict {
+    /// They have no rival of it, or have it among others.
+    Open,
+    /// Logs that look like it index other parameters.
+    Barred,
+    Chosen,
+}
+
+impl Verdict {
+    pub(super) fn on(event: &Entry, versions: &Abi) -> Self {
+        let rivals = versions.of_kind(Kind::Event).filter(|entry| !entry.anonymous);
+        let rivals = rivals.filter(|entry| Rivalry::of(entry) == Rivalry::of(event));
+        let (same, others): (Vec<_>, Vec<_>) =
+            rivals.partition(|entry| Unnamed::of(entry) == Unnamed::of(event));
+        match (same.is_empty(), others.is_empty()) {
+            (true, false) => Self::Barred,
+            (false, true) => Self::Chosen,
+            _ => Self::Open,
+        }
+    }
+}
+
 impl FromIterator<Excerpt> for Excerpt {
     fn from_iter<I: IntoIterator<Item = Self>>(excerpts: I) -> Self {
         excerpts.into_iter().fold(Self::default(), |mut all, excerpt| {

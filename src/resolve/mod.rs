@@ -27,9 +27,9 @@ pub use contracts::{Combination, Contracts};
 pub use entries::Shared;
 pub use entries::{Entries, Signature};
 pub use excerpt::Fallback;
-pub use lookup::Lookups;
 #[cfg(feature = "cli")]
 pub use lookup::excerpt_for;
+pub use lookup::{Lookups, Verdict};
 pub use periods::{Period, Version};
 pub use source::Source;
 #[cfg(feature = "cli")]

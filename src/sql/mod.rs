@@ -150,7 +150,7 @@ pub fn typed_views(views: TypedViews, target: &Target, notify: Notify) -> Result
     let values = context! { options => sources, plans, addresses, contract_types, standalone };
     let script = target.render("typed.sql", values, notify)?;
     ensure!(
-        !script.0.is_empty(),
+        script.of_kind(Kind::View).next().is_some(),
         "the ABI has nothing that these tables hold: logs need events, and calls functions"
     );
     Ok(script)

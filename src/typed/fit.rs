@@ -26,11 +26,13 @@ pub(super) fn is_picked(entry: &Entry, rivals: &[&Entry]) -> Option<String> {
     if entry.anonymous {
         return Some(is_clean + &no_other_is_clean);
     }
-    // The first that decodes with no warning, else the first that decodes.
+    // That of the contract's version, else the first that decodes with no warning, else the first
+    // that decodes.
     let earlier = &rivals[..rivals.iter().position(|other| *other == entry)?];
     let first_clean = is_clean + &none_of(decodes_cleanly, earlier)?;
     let first = decodes(entry)? + &none_of(decodes, earlier)?;
-    Some(format!("({first_clean} OR {first}{no_other_is_clean})"))
+    let chosen = format!("_evm_is_chosen AND {}", decodes(entry)?);
+    Some(format!("({chosen} OR {first_clean} OR {first}{no_other_is_clean})"))
 }
 
 pub(super) fn decoder_picked(entry: &Entry) -> String {

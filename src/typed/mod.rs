@@ -1,7 +1,8 @@
 //! Plans a typed view for each event or function of an ABI: its name, its columns, and its rows.
 //!
 //! A plan's SQL reads what `sql/dbt/macros/pipeline/typed.sql` provides: `_evm_word0` to `_evm_word3`
-//! and `_evm_bytes`, which are raw bytes, and the decoder's `_evm_decoded` and `_evm_values`.
+//! and `_evm_bytes`, which are raw bytes, the decoder's `_evm_decoded` and `_evm_values`, and
+//! `_evm_is_chosen`, which says that the contract's version has this entry and none of its rivals.
 
 mod fit;
 mod from_text;
@@ -54,6 +55,8 @@ pub struct Plan {
     is_ambiguous: bool,
     /// What the decoder is given, if the condition or a column needs it.
     abi: Option<String>,
+    /// The same without the entry's rivals.
+    own_abi: String,
     columns: Vec<Column>,
 }
 
@@ -105,6 +108,7 @@ pub fn plans(abi: &Abi, request: &Request) -> Vec<Plan> {
             condition: condition + &fit::and_is_not_named(entry, &named),
             is_ambiguous: entry.kind == Kind::Event && !entry.anonymous && rivals.len() > 1,
             abi: needs_decoder.then(|| marked_abi(entry, rivals)),
+            own_abi: marked_abi(entry, &[entry]),
             columns,
         }
     };

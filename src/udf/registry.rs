@@ -23,10 +23,11 @@ use alloy_primitives::Address;
 use anyhow::{Context, Result, bail};
 use serde::de::{Deserialize, Deserializer, Visitor};
 
-use crate::abi::Kind;
+use crate::abi::{Abi, Kind};
 use crate::decode::Params;
 use crate::resolve::{
-    Combination, Contracts, Entries, Lookups, Period, Sighting, Sign, Signature, Source, Version,
+    Combination, Contracts, Entries, Lookups, Period, Sighting, Sign, Signature, Source, Verdict,
+    Version,
 };
 
 /// The key of an ABI that holds for all rows.
@@ -36,6 +37,8 @@ const KEY_OF_ALL: [u8; 8] = [0; 8];
 ///
 /// - `contracts`: an address, and its key, followed by its periods as JSON if it has any: a chain,
 ///   a block, a key and a log index. An odd key puts its rows in doubt.
+/// - `verdicts`: the same for the contracts that have periods, with a `Verdict` on the one event of
+///   the `abi` row for each key.
 /// - `excerpts`: a key followed by the start of a selector, and the entries to try there.
 /// - `shared`: the same for any contract, with a count of topics for the key. A last byte is 1 for
 ///   entries of the catalogue, and 0 for registered ones.
@@ -54,6 +57,7 @@ pub(super) fn answer(
     }
     match question {
         b"contracts" => registry.write_contracts(out),
+        b"verdicts" => registry.write_verdicts(out)?,
         b"excerpts" => registry.write_excerpts(lookups, out),
         b"shared" => registry.write_shared(lookups, out),
         _ => bail!("unknown question about the registry"),
@@ -123,16 +127,26 @@ impl Registry {
         self.contracts.each(|address, usual, periods| {
             let known = keys.get(usual).copied();
             let key = known.unwrap_or_else(|| *keys.entry(usual.clone()).or_insert(usual.key()));
-            let mut value = key.to_vec();
-            if !periods.is_empty() {
-                let keyed = periods.iter().map(|Period { chain, start, held, .. }| {
-                    (chain, start.0, u64::from_le_bytes(held.key()), start.1)
-                });
-                serde_json::to_writer(&mut value, &Vec::from_iter(keyed))
-                    .expect("writing to memory");
-            }
-            out.push(address.as_slice(), &value);
+            let key_of = |held: &Combination| u64::from_le_bytes(held.key());
+            out.push(address.as_slice(), &with_periods(key, periods, key_of));
         });
+    }
+
+    fn write_verdicts(mut self, out: &mut Params) -> Result<()> {
+        let abi = Abi::parse(self.abi_of_all.unwrap_or_default().as_bytes());
+        let event = abi.entries.first().context("no event is given for a verdict")?;
+        let mut verdicts = foldhash::HashMap::default();
+        self.contracts.each(|address, _, periods| {
+            let verdict_of = |held: &Combination| {
+                let judge = || self.entries.verdict(&held.versions, event);
+                *verdicts.entry(held.versions.clone()).or_insert_with(judge) as u64
+            };
+            if !periods.is_empty() {
+                let usual = (Verdict::Open as u64).to_le_bytes();
+                out.push(address.as_slice(), &with_periods(usual, periods, verdict_of));
+            }
+        });
+        Ok(())
     }
 
     /// A combination without entries gets no pair.
@@ -166,6 +180,20 @@ impl Registry {
             out.push(&key.concat(), &excerpt.text);
         }
     }
+}
+
+fn with_periods(
+    usual: [u8; 8],
+    periods: &[Period],
+    mut key_of: impl FnMut(&Combination) -> u64,
+) -> Vec<u8> {
+    let mut value = usual.to_vec();
+    if !periods.is_empty() {
+        let keyed =
+            periods.iter().map(|one| (one.chain, one.start.0, key_of(&one.held), one.start.1));
+        serde_json::to_writer(&mut value, &Vec::from_iter(keyed)).expect("writing to memory");
+    }
+    value
 }
 
 fn addresses(cells: &[Cell]) -> impl Iterator<Item = Address> {

@@ -20,7 +20,7 @@ from chain import (
     transfer,
 )
 
-TOKEN = address(0)
+TOKEN, LATE = map(address, range(2))
 
 
 def test_table_cases(warehouse, project):
@@ -95,6 +95,21 @@ def test_final_a_table_without_times_and_typed_columns(warehouse, project, url):
             ch.text(f"SELECT * FROM {t} ORDER BY 1", "TSVWithNamesAndTypes") for t in (model, view)
         )
         assert (found, found.count("\n") - 2) == (wanted, count)
+
+
+def test_a_typed_model_drops_what_a_new_version_indexes_otherwise(warehouse, project):
+    ch = warehouse
+    moved = "event Transfer(address indexed from, address to, uint256 indexed value)"
+    add_abis(ch, {LATE: moved})
+    insert(ch, "logs", *(transfer(block, 0, TOKEN, block) for block in (101, 102, 9000)))
+    typed = f"{{{{ evm_decode.decode_typed({LOGS}, 'erc20', 'Transfer') }}}}"
+    project.add(m=incremental(typed).replace("toStartOfMonth(block_timestamp)", "tuple()"))
+    project.dbt("run")
+    assert column(ch, "SELECT value FROM m ORDER BY 1") == [101, 102, 9000]
+    version = {"address": TOKEN, "abi_source_address": LATE, "from_block": 102, "to_block": 102}
+    insert(ch, "abi_versions", version)
+    project.dbt("run")
+    assert column(ch, "SELECT value FROM m ORDER BY 1") == [101, 9000]
 
 
 def test_undated_rows_milliseconds_and_typed_partitions(warehouse, project):

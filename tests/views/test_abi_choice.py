@@ -62,6 +62,30 @@ def test_an_upgrade_that_no_version_settles_is_a_warning(warehouse, tmp_path):
     assert ch.value("SELECT countIf(error != '') FROM decoded_logs") == 0
 
 
+@pytest.mark.parametrize("more", ["", ", string[] notes"], ids=["sql", "decoder"])
+def test_typed_views_follow_the_versions(warehouse, url, tmp_path, more):
+    ch = warehouse
+    abis = {source: abi.replace("to)", f"to{more})") for source, abi in MOVES.items()}
+    add_abis(ch, abis)
+    topics = [topic(f"Move(address,address{more and ',string[]'})"), word(ALICE)]
+    data = encode("address,string[]", BOB, []) if more else word(BOB)
+    places = [(109, PROXY), (110, PROXY), (111, STRANGER)]
+    insert(ch, "logs", *(log(block, 0, emitter, topics, data) for block, emitter in places))
+    for alias, abi in {"old": abis[FIRST], "both": ";".join(abis.values())}.items():
+        (tmp_path / alias).write_text(abi)
+        create(ch, "events", alias, tmp_path / alias, "--logs", "logs", "--url", url)
+    first, second = (f"both__move_{topics[0][:4]}{suffix}" for suffix in ("", "_2"))
+
+    def senders(view):
+        return dict(ch.rows(f"SELECT block_number, `from` FROM {view}"))
+
+    assert senders("old__move") == senders(first) == {109: ALICE, 110: ALICE, 111: ALICE}
+    add_versions(ch, (FIRST, 0, 0, 109), (SECOND, 0, 110, 0))
+    assert senders("old__move") == senders(first) == {109: ALICE, 111: ALICE}
+    assert senders(second) == senders(f"{second}_by_block(from_block=0, to_block=110)")
+    assert senders(second) == {110: BOB}
+
+
 def test_versions_by_chain(warehouse, url):
     ch = warehouse
     add_abis(ch, MOVES)

@@ -42,7 +42,7 @@
         {% do run_query('CREATE TABLE IF NOT EXISTS ' ~ evm_decode._memory() ~ ' (model String, call String, facts String, is_next UInt8,'
             ~ ' recorded_at DateTime64(9), contracts Array(Tuple(String, UInt64))) ENGINE = ReplacingMergeTree(recorded_at) ORDER BY (model, call, is_next)') %}
     {% endif %}
-    {% do evm_decode._record(job, {}, evm_decode._contract_digests(job.abis), true) %}
+    {% do evm_decode._record(job, {}, evm_decode._contract_digests(job.abis, job.plan), true) %}
     {% if load_relation(this) is none %}
         {% do evm_decode._record(job, {'uuid': '', 'size': '', 'marks': {}}, evm_decode._recall(job, 'contracts', true)) %}
     {% endif %}

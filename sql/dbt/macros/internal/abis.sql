@@ -32,6 +32,14 @@
 {% endmacro %}
 
 
+{# A typed model has its ABI, but the versions say where its event was indexed in another way. #}
+{% macro _versions_for_typed(macro, table) %}
+    {% set versions = evm_decode._optional_seed(macro, 'abi_versions', this) %}
+    {% set events = (versions or table.upgrades) and evm_decode._optional_seed(macro, 'event_signatures', this) %}
+    {{ return({'versions': versions, 'upgrades': table.upgrades, 'signatures': {'event': events}}) }}
+{% endmacro %}
+
+
 {% macro _listed_in(macro, registry, contract_type, column='address') %}
     {% set types = evm_decode._as_list(contract_type) %}
     {% if types and evm_decode._can_query(registry) %}
@@ -52,7 +60,8 @@ WHERE selector != ''
 
 
 {# One row: each contract with a digest of its ABIs. Where all addresses are decoded, the one contract is empty. #}
-{% macro _contract_digests(abis) %}
+{% macro _contract_digests(abis, plan) %}
+{% set verdicts = plan and evm_decode._verdicts(abis, plan) %}
 {% set excerpts %}
     SELECT _evm_key, sum(cityHash64(_evm_excerpt)) AS entries FROM (
         {% for kind in (abis.signatures if not abis.abi else ['event', 'function']) if abis.abi or abis.signatures[kind] %}
@@ -62,7 +71,8 @@ WHERE selector != ''
 {% endset %}
 SELECT groupArray((contract, digest)) AS contracts FROM (
     {% if abis.abi or abis.source %}
-    SELECT contract, toUInt64(ifNull((SELECT sum(entries) FROM ({{ excerpts }})), 0)) AS digest
+    SELECT contract, toUInt64(ifNull((SELECT sum(entries) FROM ({{ excerpts }})), 0)
+        {{ '+ ifNull((SELECT sum(cityHash64(contract, periods)) FROM (' ~ verdicts ~ ')), 0)' if verdicts }}) AS digest
     FROM ({{ evm_decode._contract_addresses(abis) if abis.listed else "SELECT '' AS contract" }})
     {% else %}
     SELECT contract, sum(cityHash64(period.1, period.2, period.4, bitTest(period.3, 0), ifNull(entries, 0))) AS digest

@@ -28,7 +28,7 @@
     {% if job.plan %}
         {% set blocks = evm_decode._in_blocks_with(table, wanted, blocks) if times else blocks %}
         {% set contracts = job.abis.listed and evm_decode._contract_addresses(job.abis) %}
-        {% set select = evm_decode._typed(table, job.plan, contracts, job.extra_columns, blocks, wanted, job.include_failed) %}
+        {% set select = evm_decode._typed(table, job.plan, job.abis, contracts, job.extra_columns, blocks, wanted, job.include_failed) %}
     {% else %}
         {% set rows = evm_decode._inputs(table, job.abis, job.extra_columns, blocks, wanted, is_sparse, job.include_failed) %}
         {% set select = evm_decode._present(table, rows, job.abis, job.extra_columns, job.hex_text, job.map_form) %}
@@ -63,6 +63,7 @@
     {% if given.entry %}
         {% do evm_decode._check_extra_columns(job, evm_decode._typed_extra_columns(table)) %}
         {% do job.update(plan=evm_decode._typed_plan(job, given.entry, given.decimal_columns)) %}
+        {% do abis.update(evm_decode._versions_for_typed(macro, table) if kind == 'logs' else {}) %}
         {{ return(job) }}
     {% endif %}
     {% do evm_decode._check_extra_columns(job, evm_decode._extra_columns(kind, abis)) %}

@@ -67,10 +67,22 @@ UNION ALL
 
 {# Each contract as bytes, with a key for its sources. If it has versions or upgrades, periods has a chain, a first
    block, a key and a first log index for each stretch of its history. An odd key puts its rows in doubt. #}
-{% macro _contracts(abis) %}
+{% macro _contracts(abis, question='contracts', more=[]) %}
 SELECT pair.1 AS contract, reinterpretAsUInt64(pair.2) AS usual_key,
     JSONExtract(substring(pair.2, 9), 'Array(Tuple(Int64, UInt64, UInt64, UInt64))') AS periods
-FROM {{ evm_decode._ask_registry('contracts', 'event', [evm_decode._listings(abis)]) }}
+FROM {{ evm_decode._ask_registry(question, 'event', [evm_decode._listings(abis)] + more) }}
+{% endmacro %}
+
+{# The same for the event of a typed view, or none if no version can matter. The key is 1 where a version indexes other
+   parameters of that event, and 2 where it has these alone. #}
+{% macro _verdicts(abis, plan) %}
+    {% set versioned = [abis.versions and 'SELECT toString(address) AS address FROM ' ~ abis.versions,
+        abis.upgrades and 'SELECT toString(proxy) AS address FROM ' ~ abis.upgrades] | select | join(' UNION ALL ') %}
+    {% set abis = dict(abis, listed=evm_decode._listed('(' ~ versioned ~ ')', source="''"), lists_owners=true) %}
+    {{ return(versioned and plan.topic_count and plan.selector and evm_decode._contracts(abis, 'verdicts', [
+        evm_decode._entries(abis, 'event', 'event_name = ' ~ evm_decode._literal(plan.name)),
+        "SELECT toJSONString(['abi', " ~ evm_decode._literal(plan.own_abi) ~ ']) AS row',
+    ]) ~ 'WHERE hasAny(periods.3, ' ~ ([1, 2] if plan.is_ambiguous else [1]) ~ ')') }}
 {% endmacro %}
 
 {% macro _contract_addresses(abis) -%}
@@ -94,14 +106,14 @@ SELECT reinterpretAsUInt64(pair.1) AS {{ name }}_count, reinterpretAsUInt64(subs
 FROM {{ evm_decode._ask_registry('shared', kind, [evm_decode._entries(abis, kind)]) }}
 {% endmacro %}
 
-{% macro _entries(abis, kind) %}
+{% macro _entries(abis, kind, condition='1') %}
     {% set columns = {
         'event': ['event_name', evm_decode._optional('anonymous', "''"), 'params', "''"],
         'function': ['function_name', "''", 'input_params', evm_decode._optional('output_params', "''")],
         'error': ['error_name', "''", 'params', "''"],
     }[kind] %}
     {% set owners = ['contract_address', evm_decode._optional('implementation_address', "''")] %}
-    {{ return(abis.signatures.get(kind) and evm_decode._registry_rows('entry', abis.signatures[kind], columns, owners)) }}
+    {{ return(abis.signatures.get(kind) and evm_decode._registry_rows('entry', abis.signatures[kind], columns, owners, condition)) }}
 {% endmacro %}
 
 {# Addresses in hex, as a query of their bytes. #}

@@ -1,10 +1,14 @@
 {# The pipeline for one event or function, with a typed column for each parameter. A plan, which the program makes
-   from the ABI, reads what it can in plain SQL; the decoder is called only for the rest. #}
-{% macro _typed(table, plan, contracts=none, extra_columns=[], blocks=none, wanted=none, include_failed=false) %}
+   from the ABI, reads what it can in plain SQL; the decoder is called only for the rest. Of `abis`, only the
+   versions count: they tell the events that share a hash and a count of topics apart. #}
+{% macro _typed(table, plan, abis, contracts=none, extra_columns=[], blocks=none, wanted=none, include_failed=false) %}
 {% set wanted = [contracts and evm_decode._is_among(table, contracts),
     plan.selector and evm_decode._starts_with(table.kind, plan.selector), wanted] | select | join(' AND ') %}
 {% set also = ['from_address', 'success'] | select('in', extra_columns) | list %}
 {% set bytes = evm_decode._log_bytes(plan.topic_count, plan.selector) if table.kind == 'logs' else evm_decode._call_bytes() %}
+{% set rows = evm_decode._rows_that_count(dict(table, keeps_time=false), blocks, wanted, also, include_failed) %}
+{% set verdicts = evm_decode._verdicts(abis, plan) %}
+{% set abi = plan.abi and evm_decode._literal(plan.abi) %}
 SELECT
     {% for name, _, sql in evm_decode._leading_columns(table) %}
     {{ ', ' if not loop.first }}{{ sql }} AS {{ name }}
@@ -16,13 +20,14 @@ SELECT
     , {{ evm_decode._typed_extra_columns(table, plan.signature)[name][1] }} AS {{ name }}
     {% endfor %}
 FROM (
-    SELECT *, {{ bytes.columns }}
+    SELECT *, {{ '_evm_abi_key = 2' if verdicts else '0' }} AS _evm_is_chosen, {{ bytes.columns }}
         {% if plan.abi %}
-        , {{ evm_decode._inspection(table.kind, evm_decode._literal(plan.abi), true) }} AS _evm_decoded
+        , {{ evm_decode._inspection(table.kind, 'if(_evm_is_chosen, ' ~ evm_decode._literal(plan.own_abi) ~ ', ' ~ abi ~ ')'
+            if plan.is_ambiguous else abi, true) }} AS _evm_decoded
         , mapValues(_evm_decoded.3) AS _evm_values
         {% endif %}
-    FROM ({{ evm_decode._rows_that_count(dict(table, keeps_time=false), blocks, wanted, also, include_failed) }})
-    WHERE {{ bytes.are_valid }} AND {{ plan.condition }}
+    FROM ({{ evm_decode._keyed(table, rows, abis, verdicts) if verdicts else rows }})
+    WHERE {{ '_evm_abi_key != 1 AND ' if verdicts }}{{ bytes.are_valid }} AND {{ plan.condition }}
 )
 SETTINGS {{ table.settings }}
 {% endmacro %}
@@ -30,7 +35,7 @@ SETTINGS {{ table.settings }}
 {% macro _warn_if_ambiguous(caller_name, plan) %}
     {% if plan.is_ambiguous %}
         {% do evm_decode._warn(caller_name, plan.view ~ ': the ABI has ' ~ plan.signature ~ ' with other indexed parameters too, '
-            ~ 'and a log that fits both goes to the first') %}
+            ~ 'and a log that fits both goes to the first unless abi_versions decides') %}
     {% endif %}
 {% endmacro %}
 
