@@ -13,11 +13,13 @@ from benches.libraries import glaciers_cases, tiders_cases
 from benches.models import model_cases
 from benches.peer import peer_cases
 from benches.scale import scale_cases
+from benches.stored import stored_cases
 from benches.timing import Case, measure, progress
 from tests.support.clickhouse import ROOT, ClickHouse
 from tests.support.tables import write_sample
 
-PARTS = ["logs", "calls", "models", "scale", "tenfold", "stress", "decoder", "glaciers", "tiders"]
+USUAL_PARTS = ["logs", "calls", "models"]
+PARTS = [*USUAL_PARTS, "scale", "stored", "tenfold", "stress", "decoder", "glaciers", "tiders"]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -39,7 +41,7 @@ def parse_arguments() -> argparse.Namespace:
         "--parts",
         nargs="*",
         choices=PARTS,
-        default=PARTS[:3],
+        default=USUAL_PARTS,
         help="the last two need .venv/bin/pip install glaciers tiders-core",
     )
     args = parser.parse_args()
@@ -105,6 +107,9 @@ def bench(args: argparse.Namespace, folder: Path) -> None:
             f"{args.rows:,} logs through the registry",
             model_cases(clickhouse, args.rows, folder, args.cerebro),
         )
+    if "stored" in args.parts and args.contracts:
+        for title, cases in stored_cases(clickhouse, args.rows, args.contracts, folder):
+            run(title, cases)
     if "tenfold" in args.parts:
         run("Ten times the logs", functions.growth_cases(clickhouse, args.rows))
     if "stress" in args.parts:

@@ -28,13 +28,20 @@ def every_column(query: str) -> str:
 
 
 def create_logs(clickhouse: ClickHouse, rows: int, engine: str) -> None:
-    """`logs` in cryo-indexer's shape, with every hundredth row written again and not merged."""
+    """`logs` in cryo-indexer's shape, with every hundredth row written again and not merged.
+    Each copy of the dump has other transactions, and other wallets in its topics."""
     repeat(clickhouse, "repeated", "SELECT * FROM logs_once", rows)
+    copy = f"toString(intDiv(n, {clickhouse.value('SELECT count() FROM logs_once')}))"
+    values = {name: name for name in TEXTS} | {
+        topic: f"""if(match(hex({topic}), '^0{{24}}0?[1-9A-F]'),
+            left({topic}, 12) || left(SHA256({topic} || {copy}), 20), {topic})"""
+        for topic in TOPICS[1:]
+    }
     insert = f"""INSERT INTO logs
         SELECT intDiv(n, {LOGS_PER_BLOCK}) AS block, lower(hex(SHA256(toString(block)))),
             {FIRST_TIME} + {SECONDS_PER_BLOCK} * block, intDiv(n % {LOGS_PER_BLOCK}, 3),
             lower(hex(SHA256(toString(intDiv(n, 3))))), n % {LOGS_PER_BLOCK},
-            {", ".join(f"nullIf(lower(hex({column})), '')" for column in TEXTS)}
+            {", ".join(f"nullIf(lower(hex({value})), '')" for value in values.values())}
         FROM repeated"""
     clickhouse.run(f"""
         CREATE OR REPLACE TABLE logs (

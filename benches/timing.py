@@ -68,7 +68,8 @@ def measure(clickhouse: ClickHouse, title: str, cases: list[Case], runs: int) ->
             else:
                 clickhouse.text(case.query)
             case.seconds.append(time.perf_counter() - start)
-    table = [["Query", "Rows a second", "Time", "of", "UDF peak", "Decoded"], *map(_cells, cases)]
+    header = ["Query", "Seconds", "Rows a second", "Time", "of", "UDF peak", "Decoded"]
+    table = [header, *map(_cells, cases)]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     table.insert(1, ["-" * width for width in widths])
     lines = ["| " + " | ".join(map(str.ljust, cells, widths)) + " |" for cells in table]
@@ -78,8 +79,9 @@ def measure(clickhouse: ClickHouse, title: str, cases: list[Case], runs: int) ->
 def _cells(case: Case) -> list[str]:
     return [
         case.name,
+        f"{case.best:.3f}",
         f"{float(f'{case.rows / case.best:.3g}'):,.0f}",
-        f"{case.best / case.against.best:.2f}x" if case.against else "",
+        f"{case.best / case.against.best:.3g}x" if case.against else "",
         case.against.name if case.against else "",
         f"{case.megabytes:.0f} MB" if case.megabytes else "",
         f"{case.decoded / case.rows:.1%}" if case.count_query or case.call else "",
