@@ -1,7 +1,9 @@
 import contextlib
 import itertools
 import os
+import re
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -118,6 +120,14 @@ def corpus():
         assert not os.environ.get("EVM_DECODE_CORPUS"), f"{folder} is missing"
         pytest.skip("the corpus of real chain data is not in ../shared/data")
     return folder.resolve()
+
+
+@pytest.fixture
+def file_server(tmp_path):
+    command = [sys.executable, "-u", "-m", "http.server", "--bind", "127.0.0.1", "0"]
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as server:
+        yield re.search(r"http://[\d.:]+", server.stdout.readline()).group()
+        server.terminate()
 
 
 @pytest.fixture

@@ -15,14 +15,6 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 @pytest.fixture
-def file_server(tmp_path):
-    command = [sys.executable, "-u", "-m", "http.server", "--bind", "127.0.0.1", "0"]
-    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as server:
-        yield re.search(r"http://[\d.:]+", server.stdout.readline()).group()
-        server.terminate()
-
-
-@pytest.fixture
 def reader(ch, url, file_server, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     return Reader(ch, url, file_server)

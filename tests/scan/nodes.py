@@ -49,13 +49,13 @@ class Anvil:
 
     @classmethod
     @contextlib.contextmanager
-    def start(cls, chain=31337):
+    def start(cls, chain=31337, first_block=0):
         installed = ROOT.glob(".anvil/node_modules/@foundry-rs/anvil-*/bin/anvil")
         program = os.environ.get("ANVIL") or next(installed, None)
         assert program, "anvil is missing: `make test` installs it, or set ANVIL"
         options = ["--port", 0, "--chain-id", chain, "--slots-in-an-epoch", FINALITY // 2]
         command = [program, "--host", "127.0.0.1", "--no-mining", "--accounts", "1"]
-        command += map(str, options)
+        command += map(str, [*options, "--number", first_block])
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
             try:
                 lines = (re.search(r"Listening on (\S+)", line) for line in process.stdout)

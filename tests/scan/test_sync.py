@@ -59,6 +59,35 @@ def test_it_says_what_it_changes_and_then_has_nothing_to_do(ch, sync, tmp_path):
     assert len(names(ch)) == 3
 
 
+def test_flags_hold_until_they_are_changed_or_reset(ch, cli, sync, url, tmp_path):
+    def extra_columns():
+        return {row[0] for row in ch.rows("DESCRIBE decoded_logs")} & {"signature", "chain_id"}
+
+    write_abi(tmp_path, "amount")
+    sync("--all-contracts", "--extra-columns", "signature")
+    assert cli("sync", "--url", url).stdout == "Nothing to change.\n"
+    planned = sync("--extra-columns", "chain_id", "--dry-run")
+    assert "--extra-columns" in planned and "decoded_logs" in planned
+    assert extra_columns() == {"signature"}
+    sync("--extra-columns", "chain_id")
+    assert (extra_columns(), len(names(ch))) == ({"chain_id"}, 3)
+    sync("--reset")
+    assert (extra_columns(), names(ch)) == (set(), {TOKEN: "amount"})
+    assert sync() == "Nothing to change.\n"
+
+
+def test_another_folder_cannot_remove_contracts_unasked(ch, sync, tmp_path):
+    write_abi(tmp_path, "amount")
+    sync()
+    other = tmp_path / "other"
+    other.mkdir()
+    write_abi(other, "theirs", OTHER)
+    assert "--reset" in sync("--dir", other, succeeds=False)
+    assert names(ch) == {TOKEN: "amount"}
+    sync("--dir", other, "--reset")
+    assert names(ch) == {OTHER: "theirs"}
+
+
 def test_a_corrected_abi_replaces_its_own_rows_and_no_others(ch, sync, tmp_path, on_write):
     write_abi(tmp_path, "wrong")
     sync()
