@@ -101,15 +101,15 @@ def test_a_typed_model_drops_what_a_new_version_indexes_otherwise(warehouse, pro
     ch = warehouse
     moved = "event Transfer(address indexed from, address to, uint256 indexed value)"
     add_abis(ch, {LATE: moved})
-    insert(ch, "logs", *(transfer(block, 0, TOKEN, block) for block in (101, 102, 9000)))
+    insert(ch, "logs", *(transfer(block, 0, TOKEN, block) for block in (101, 102, 1201)))
     typed = f"{{{{ evm_decode.decode_typed({LOGS}, 'erc20', 'Transfer') }}}}"
     project.add(m=incremental(typed).replace("toStartOfMonth(block_timestamp)", "tuple()"))
     project.dbt("run")
-    assert column(ch, "SELECT value FROM m ORDER BY 1") == [101, 102, 9000]
+    assert column(ch, "SELECT value FROM m ORDER BY 1") == [101, 102, 1201]
     version = {"address": TOKEN, "abi_source_address": LATE, "from_block": 102, "to_block": 102}
     insert(ch, "abi_versions", version)
     project.dbt("run")
-    assert column(ch, "SELECT value FROM m ORDER BY 1") == [101, 9000]
+    assert column(ch, "SELECT value FROM m ORDER BY 1") == [101, 1201]
 
 
 def test_undated_rows_milliseconds_and_typed_partitions(warehouse, project):

@@ -177,6 +177,7 @@ def test_a_table_with_the_name_of_a_view_is_kept(ch, sync, tmp_path, name):
 
 def test_a_stored_table_cannot_take_the_name_of_a_view(sync, tmp_path):
     write_abi(tmp_path, "amount")
+    sync()
     assert "choose another name" in sync("--into", "factory_children", succeeds=False)
     sync("--into", "decoded_logs", "--extra-columns", "signature", succeeds=False)
     assert sync() == "Nothing to change.\n"

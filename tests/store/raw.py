@@ -55,7 +55,8 @@ class Raw:
         self.version += 1
         emitter = f"'{emitter}'" if emitter else f"{TOKENS}[n % 4 + 1]"
         self.ch.run(f"""INSERT INTO raw
-            SELECT {first} + intDiv(number, {logs}) AS block, hex(SHA256(toString((block, {fork})))),
+            SELECT {first} + intDiv(number, {logs}) AS block,
+                hex(SHA256(toString((block, {fork})))),
                 1735689600 + 1200 * block, (number % {logs} AS n) + {100 if event else 0}, n,
                 '0x' || lower(hex(SHA256(toString((block, n, {fork}))))), {emitter},
                 '{topic(event or "Transfer(address,address,uint256)")}',

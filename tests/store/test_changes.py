@@ -1,4 +1,4 @@
-"""After any change, a sync makes the stored table equal to its view, by no more work than needed."""
+"""After any change, a sync makes the stored table equal to its view, with no needless work."""
 
 import contextlib
 import subprocess
@@ -67,7 +67,8 @@ def test_a_long_run_of_changes_with_kills_and_a_reader(ch, url, tmp_path, killed
         ),
     ]
     random.shuffle(changes)
-    doubled = """SELECT count() - uniqExact(block_number, transaction_index, log_index, transaction_hash)
+    doubled = """SELECT
+        count() - uniqExact(block_number, transaction_index, log_index, transaction_hash)
         FROM kept"""
     with reading(ch, doubled) as seen:
         for at in range(0, len(changes), 2):
@@ -114,7 +115,8 @@ def test_work_follows_the_change(raw, proxy):
     assert "Would decode 26 raw rows into kept, as contracts" in raw.sync("--dry-run")
     assert "Stored 26 rows in kept" in raw.sync()
     raw.ch.run(
-        f"ALTER TABLE raw UPDATE data = '{word(9)}' WHERE block_number = 3 SETTINGS mutations_sync = 2"
+        f"ALTER TABLE raw UPDATE data = '{word(9)}' WHERE block_number = 3"
+        " SETTINGS mutations_sync = 2"
     )
     assert "Stored 2 rows in place of 2 rows" in raw.sync()
     assert raw.same() == 52

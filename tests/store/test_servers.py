@@ -59,8 +59,11 @@ def test_the_manuals_grants_are_enough(start_server, tmp_path, cli):
 
 
 def test_no_profile_loses_a_write(start_server, tmp_path):
-    window = "<merge_tree><non_replicated_deduplication_window>100</non_replicated_deduplication_window></merge_tree>"
-    profiles = """<careless><async_insert>1</async_insert><wait_for_async_insert>0</wait_for_async_insert>
+    window = """<merge_tree>
+        <non_replicated_deduplication_window>100</non_replicated_deduplication_window>
+    </merge_tree>"""
+    profiles = """<careless>
+        <async_insert>1</async_insert><wait_for_async_insert>0</wait_for_async_insert>
         <join_use_nulls>1</join_use_nulls><limit>1</limit><use_query_cache>1</use_query_cache></careless>
         <short><max_rows_to_read>30000</max_rows_to_read><read_overflow_mode>break</read_overflow_mode></short>"""
     users = "".join(user_xml(name, "ALL ON *.*", profile=name) for name in ("careless", "short"))
@@ -114,7 +117,8 @@ def test_shards(cluster, tmp_path):
         )
         for shard in shards:
             shard.run(
-                f"CREATE TABLE {name} ENGINE = {engine} {KEY} AS {select}; SYSTEM STOP MERGES {name}"
+                f"CREATE TABLE {name} ENGINE = {engine} {KEY} AS {select};"
+                f" SYSTEM STOP MERGES {name}"
             )
         again = (
             "ver + 1 AS ver, leftPad('9', 64, '0') AS data"

@@ -88,7 +88,8 @@ def test_a_time_on_the_tables_of_a_scan(ch, real_server, scanned, sync):
 def test_the_logs_of_a_scan_are_never_read_without_their_blocks(ch, cli, url, scanned, sync):
     scanned(5, 2, fork=7)
     scanned(5, 1, fork=8)
-    ch.run("""INSERT INTO canonical_blocks (chain_id, block_number, insert_version) VALUES (1, 6, 99);
+    ch.run("""INSERT INTO canonical_blocks (chain_id, block_number, insert_version)
+            VALUES (1, 6, 99);
         CREATE VIEW inner_view AS SELECT * FROM logs;
         CREATE VIEW renamed AS SELECT * EXCEPT (fingerprint, insert_version) FROM inner_view;
         CREATE VIEW hashless AS SELECT * EXCEPT block_hash FROM logs""")

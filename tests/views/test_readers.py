@@ -38,7 +38,8 @@ def test_each_setting_gives_the_same_rows(db, real_server):
     insert(db, "traces", trace(101, 1, "", TOKEN, "", error="Reverted"))
     db.run("""CREATE TABLE theirs ENGINE = ReplacingMergeTree(version)
         PARTITION BY toYYYYMM(block_timestamp) ORDER BY (block_number, log_index)
-        SETTINGS allow_nullable_key = 1 AS SELECT *, toBool(block_number = 103) AS removed FROM logs""")
+        SETTINGS allow_nullable_key = 1
+        AS SELECT *, toBool(block_number = 103) AS removed FROM logs""")
     create(db, "views", "--logs", "theirs", "--traces", "traces", only="decoded_(logs|traces)")
     query = """SELECT decoded_params['value'] FROM decoded_logs
         UNION ALL SELECT decoded_input['value'] FROM decoded_traces"""
@@ -56,7 +57,8 @@ def test_no_row_is_doubled_while_the_table_is_written(db, real_server):
             block += 1
             for _ in range(2):
                 db.run(f"""INSERT INTO logs SETTINGS async_insert = 0
-                    SELECT * REPLACE ({block} AS block_number) FROM logs WHERE block_number = 101""")
+                    SELECT * REPLACE ({block} AS block_number)
+                    FROM logs WHERE block_number = 101""")
 
     writer = threading.Thread(target=write)
     writer.start()
