@@ -10,7 +10,8 @@
 CREATE VIEW IF NOT EXISTS factory_children{{ on_cluster }} AS SELECT * FROM contracts_registry WHERE 0
 {% endcall %}
 
-{% elif not target.sees_parts or target.cluster or evm_decode._watched({'logs': logs}, 'logs', {'extra_columns': []}) | rejectattr('engine.is_local') | list %}
+{% elif not logs.is_recent or not target.sees_parts or target.cluster
+    or evm_decode._watched({'logs': logs}, 'logs', {'extra_columns': []}) | rejectattr('engine.is_local') | list %}
 {% call view('factory_children') %}
 SELECT DISTINCT * EXCEPT block_number FROM ({{ evm_decode._children_in_logs(logs, blocks) }})
 {% endcall %}

@@ -156,7 +156,7 @@ def test_a_row_over_a_limit_says_so_and_its_neighbours_are_listed(ch):
     inputs = [literal(small), literal(deep), literal(shared)]
     inputs.append(f"concat({literal(small)}, repeat(repeat(char(0), 1000), 17000))")
     rows = ch.rows(f"""
-        SELECT length(calls), calls[-1].path, calls[-1].input
+        SELECT length(calls), tupleElement(calls[-1], 'path'), tupleElement(calls[-1], 'input')
         FROM (SELECT evm_inner_calls('', arrayJoin([{", ".join(inputs)}])) AS calls)""")
     assert [row[:2] for row in rows] == [[1, [0]], [33, []], [1, []], [1, []]]
     for (*_, error), cause in zip(rows[1:], ["deeper", "32 times", "16 MiB"], strict=True):

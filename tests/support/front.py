@@ -12,7 +12,7 @@ NOT_SETTINGS = {
     *("wait_end_of_query", "client_protocol_version"),
 }
 _INSERT_OF_ROWS = re.compile(
-    rb"(\s*INSERT INTO(?:(?!\bSELECT\b|\bVALUES\b).)*?)\s((?:SETTINGS\s.*?)?FORMAT\s+\w+)[ ]*\n",
+    rb"(\s*INSERT INTO(?:(?!\bSELECT\b|\bVALUES\b).)*?)\sFORMAT\s+(\w+)[ ]*\n",
     re.DOTALL | re.IGNORECASE,
 )
 
@@ -42,7 +42,8 @@ class Front(ThreadingHTTPServer):
                 # The engine takes a query as text, so rows reach it through a file.
                 file.write(text[insert.end() :])
                 file.flush()
-                text = b"%s FROM INFILE '%s' %s" % (insert[1], file.name.encode(), insert[2])
+                path = file.name.encode()
+                text = b"%s SELECT * FROM file('%s', %s)" % (insert[1], path, insert[2])
             self.query(f"USE `{parameters.get('database', 'default')}`")
             changed = []
             try:

@@ -16,15 +16,16 @@
     {# A row that is not wanted matters only if it can replace one that is. #}
     {% set can_replace = ['insert_version', 'block_hash', 'removed', 'is_deleted'] | select('in', table.names) | list %}
     {% set where = [blocks, wanted if not can_replace and not table.hides_version] %}
+    {% set rivals = evm_decode._rivals(table, payload, where, wanted) %}
     {% if table.form == 'row_number' %}
-        {{ return(evm_decode._by_row_number(table, payload, evm_decode._rivals(table, payload, where, wanted))) }}
+        {{ return(evm_decode._by_row_number(table, payload, evm_decode._with_identities(table, rivals))) }}
     {% elif not table.engine.is_local %}
-        {{ return(evm_decode._by_block(payload, evm_decode._rivals(table, payload, where, wanted))) }}
+        {{ return(evm_decode._by_block(payload, evm_decode._with_identities(table, rivals))) }}
     {% endif %}
     {% set join = '_evm_block_number = block AND _evm_network = network' if evm_decode._network(table) else '_evm_block_number = block' %}
     {% set has_times = 'Nullable' not in table.types.get('block_timestamp', 'Nullable') and 'String' not in table.types.block_timestamp %}
     {% set disputed %}
-        SELECT rivals.* FROM ({{ evm_decode._rivals(table, payload, where, wanted) }}) AS rivals
+        SELECT rivals.* FROM ({{ rivals }}) AS rivals
         LEFT SEMI JOIN ({{ evm_decode._blocks(table, payload, where, 'NOT is_tidy') }}) AS disputed ON {{ join }}
         {% if 'Nullable' in table.types.block_number %}
         UNION ALL
@@ -36,7 +37,7 @@ SELECT {{ payload | join(', ') }} FROM ({{ evm_decode._undisputed(table, payload
 LEFT SEMI JOIN ({{ evm_decode._blocks(table, payload, where, 'is_tidy') }}) AS tidy
     ON {{ join }}{{ ' AND _evm_block_timestamp = time' if has_times }}
 UNION ALL
-{{ evm_decode._by_block(payload, disputed) }}
+{{ evm_decode._by_block(payload, evm_decode._with_identities(table, disputed)) }}
 {% endmacro %}
 
 {% macro _undisputed(table, payload, blocks, wanted) %}
@@ -62,7 +63,7 @@ FROM ({{ evm_decode._source(table, dict(keys, _evm_network=evm_decode._network(t
 GROUP BY block, network HAVING {{ having }}
 {% endmacro %}
 
-{# The rows, with what the rules compare. Within a block, hashes of 64 bits tell them apart. #}
+{# The rows, with what the rules compare. #}
 {% macro _rivals(table, payload, where, wanted) %}
 {% set version = evm_decode._column(table, 'insert_version', '0') %}
 {% set time = 'ifNull(toInt64(toDateTime(' ~ evm_decode._time_of(table) ~ ')), 0)' %}
@@ -74,6 +75,11 @@ GROUP BY block, network HAVING {{ having }}
     _evm_arrival=arrival if table.engine.is_local else time,
     _evm_removed=evm_decode._is_removed(table), _evm_wanted='ifNull(' ~ (wanted or '1') ~ ', 0)',
     _evm_fingerprint=evm_decode._column(table, 'fingerprint', '0') if table.engine.scans else '0') %}
+{{ evm_decode._canonical(table, evm_decode._source(table, columns, where, true), where[0]) }}
+{% endmacro %}
+
+{# Within a block, hashes of 64 bits tell rows apart. #}
+{% macro _with_identities(table, rivals) %}
 {% set content = "concatWithSeparator(',', ifNull(_evm_" ~ (['address', 'topic0', 'topic1', 'topic2', 'topic3', 'data']
     if table.kind == 'logs' else ['address', 'input']) | join(", ''), ifNull(_evm_") ~ ", ''))" %}
 SELECT *,
@@ -90,7 +96,7 @@ SELECT *,
     {% else %}
     materialize(0) AS _evm_content
     {% endif %}
-FROM ({{ evm_decode._canonical(table, evm_decode._source(table, columns, where, true), where[0]) }})
+FROM ({{ rivals }})
 {% endmacro %}
 
 {# Rules 2 to 4 on windows, for any source. ClickHouse pushes no WHERE through one. These share one sort. #}
@@ -123,15 +129,14 @@ WHERE _evm_is_newest AND _evm_is_live AND (_evm_fork = 0 OR _evm_fork = _evm_new
 {% endmacro %}
 
 {# The same on each block's rows as arrays, which a WHERE on the block passes through. The facts are sorted by place,
-   newest first, and arrayEnumerateUniq is a ROW_NUMBER for each value of its arguments. #}
+   newest first, and arrayEnumerateUniq is a ROW_NUMBER for each value of its arguments. In one SELECT this would take
+   twice as long to plan. #}
 {% macro _by_block(payload, rivals) %}
 {% set carried = payload | reject('eq', '_evm_block_number') | list %}
 SELECT _evm_block_number{% for name in carried %}, _evm_values.{{ loop.index }} AS {{ name }}{% endfor %}
 
 FROM (
     WITH
-        groupArray((_evm_place, _evm_version, _evm_clears_place, _evm_fork, _evm_removed, _evm_row, _evm_content, _evm_claim, _evm_arrival)) AS facts,
-        arrayReverseSort(arrayZip(facts, arrayEnumerate(facts))) AS sorted,
         sorted.1.1 AS places, sorted.1.2 AS versions, sorted.1.3 AS clears, sorted.1.4 AS forks, sorted.1.5 AS marks, sorted.1.6 AS rows,
         arrayMap((n, of_version, mark) -> n = of_version AND NOT mark,
             arrayEnumerateUniq(rows), arrayEnumerateUniq(rows, versions, marks), marks) AS lives,
@@ -141,10 +146,15 @@ FROM (
             forks, marks, versions, lives, sorted.1.9)[1] AS newest_fork,
         arrayMap((live, copy, fork, claim, holder) -> live AND copy = 1 AND (fork = 0 OR fork = newest_fork) AND claim = holder,
             lives, arrayEnumerateUniq(rows, sorted.1.7), forks, sorted.1.8, holders) AS counts
-    SELECT _evm_block_number, arrayFilter((row, stays) -> stays, groupArrayIf(({{ carried | join(', ') }}), _evm_wanted),
-        arrayFilter((stays, wanted) -> wanted, arraySort((stays, n) -> n, counts, sorted.2), groupArray(_evm_wanted))) AS _evm_rows
-    FROM ({{ rivals }})
-    GROUP BY _evm_block_number, _evm_network
+    SELECT _evm_block_number, arrayFilter((row, stays) -> stays, wanted_rows,
+        arrayFilter((stays, wanted) -> wanted, arraySort((stays, n) -> n, counts, sorted.2), are_wanted)) AS _evm_rows
+    FROM (
+        WITH groupArray((_evm_place, _evm_version, _evm_clears_place, _evm_fork, _evm_removed, _evm_row, _evm_content, _evm_claim, _evm_arrival)) AS facts
+        SELECT _evm_block_number, arrayReverseSort(arrayZip(facts, arrayEnumerate(facts))) AS sorted,
+            groupArrayIf(({{ carried | join(', ') }}), _evm_wanted) AS wanted_rows, groupArray(_evm_wanted) AS are_wanted
+        FROM ({{ rivals }})
+        GROUP BY _evm_block_number, _evm_network
+    )
 )
 ARRAY JOIN _evm_rows AS _evm_values
 {% endmacro %}

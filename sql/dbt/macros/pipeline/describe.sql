@@ -7,6 +7,7 @@
      engine           see engine.sql
      form             how current.sql finds the rows that count
      hides_version    it is a view that leaves out the insert_version of a table under it
+     is_recent        the server is newer than 24.8, on which rows are right but may be slow
      upgrades         for a scan's logs, the view of what it has seen of proxies
      settings         what a reader's profile must not change #}
 {% macro _describe(kind, source, columns={}, chain=none, lower_case=false, canonical=none, caller_name=none) %}
@@ -32,6 +33,7 @@
     {% set known = evm_decode._ask("SELECT arrayStringConcat(groupArray(name), ' ') FROM system.settings")[0][0].split() %}
     {% set table = dict(table, names=names, types=found.types, networks=found.networks, engine=engine,
         settings=evm_decode._pinned_settings(known), hides_version=engine.has_version and 'insert_version' not in names,
+        is_recent='enable_shared_storage_snapshot_in_query' in known,
         keeps_time=names.get('block_timestamp') == 'block_timestamp' and 'block_timestamp' not in named,
         has_topic_list='topics' in named or 'topics' in names and 'topic3' not in names) %}
     {% set table = dict(table, canonical=canonical or evm_decode._blocks_of_scan(table)) %}
@@ -44,16 +46,16 @@
         {% do evm_decode._refuse(table, 'has topics that cannot be NULL, so an absent one looks like 32 zero bytes; '
             ~ 'name the column that counts them with ' ~ evm_decode._how_to_name('topic_count')) %}
     {% endif %}
-    {{ return(dict(table, form=evm_decode._form(table, 'enable_shared_storage_snapshot_in_query' in known))) }}
+    {{ return(dict(table, form=evm_decode._form(table))) }}
 {% endmacro %}
 
-{% macro _form(table, has_snapshots) %}
+{% macro _form(table) %}
     {% set engine = table.engine %}
     {% set keeps_forks = engine.is_keyed_by_fork if table.canonical else 'block_hash' in table.names %}
     {% set is_unique = engine.is_keyed_by_place or table.canonical and keeps_forks %}
     {% if is_unique and not engine.is_per_partition and (table.canonical or not keeps_forks) %}
         {{ return('final') }}
-    {% elif not table.hides_version and (engine.is_local and has_snapshots or engine.name == 'Distributed') %}
+    {% elif not table.hides_version and (engine.is_local and table.is_recent or engine.name == 'Distributed') %}
         {{ return('by_block') }}
     {% endif %}
     {{ return('row_number') }}
