@@ -68,13 +68,14 @@
 {% endmacro %}
 
 {# ClickHouse hands a parameter over as text, and a DateTime loses its zone on the way. So where the reader's zone is
-   not UTC, a time of day with no zone could be either's. Dates and Unix seconds cannot. #}
+   not UTC, a time of day with no zone could be either's. Dates and Unix seconds cannot. Without the subquery,
+   throwIf would make it no constant, and no index would be used. #}
 {% macro _time_parameter(name) -%}
     {%- set text = '{' ~ name ~ ':String}' -%}
     {%- set time = 'if(match(' ~ text ~ ", '^[0-9]+$'), toDateTime(least(toUInt64OrZero(" ~ text ~ "), 0xFFFFFFFF), 'UTC'),"
         ~ ' parseDateTimeBestEffort(if(match(' ~ text ~ ", '^[0-9]+$'), '1970-01-01', " ~ text ~ "), 'UTC'))" -%}
-    ({{ time }} + throwIf(match({{ text }}, '^[^ T]+[ T][0-9:.]+$') AND timezoneOffset(toTimeZone({{ time }}, timezone())) != 0,
-        '{{ name }} has no time zone, and this session is not in UTC: end it with Z or an offset, or pass toUnixTimestamp(…)'))
+    assumeNotNull((SELECT {{ time }} + throwIf(match({{ text }}, '^[^ T]+[ T][0-9:.]+$') AND timezoneOffset(toTimeZone({{ time }}, timezone())) != 0,
+        '{{ name }} has no time zone, and this session is not in UTC: end it with Z or an offset, or pass toUnixTimestamp(…)')))
 {%- endmacro %}
 
 {# True in a system table for the rows of these tables. #}

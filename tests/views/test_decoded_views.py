@@ -338,9 +338,9 @@ def test_twins_read_only_their_range(db, view):
     count = "sum(decoded_rows)" if view == "decode_coverage" else "count()"
     tables = 3 if view == "decode_coverage" else 1
     assert not reads_at_most(db, f"SELECT {count} FROM {view}", 99000)
-    # A light query reads the range first, for blocks that were written again. Traces are read
-    # that way twice, the second time for those that failed.
-    most = 12000 * {"decoded_traces": 4, "decode_coverage": 8}.get(view, 2)
+    # Two light queries read the range first, for the blocks with and without a row written again.
+    # Traces are read that way twice, the second time for those that failed.
+    most = 3 * 12000 * {"decoded_traces": 2, "decode_coverage": 4}.get(view, 1)
     for twin, rows in [
         ("_by_block(from_block = 50000, to_block = 50009)", 10),
         ("_by_time(from_time = '2026-03-01', to_time = '2026-03-02')", 288),

@@ -12,7 +12,8 @@ TOKEN = address(0)
 
 
 def fill(ch, engine, address_of="address"):
-    ch.run(f"""CREATE TABLE theirs ENGINE = {engine} SETTINGS allow_nullable_key = 1 AS
+    ch.run(f"""CREATE TABLE theirs ENGINE = {engine}
+        SETTINGS allow_nullable_key = 1, index_granularity = 1024 AS
         SELECT l.* REPLACE (toNullable(toUInt32(number)) AS block_number, {address_of} AS address),
             1 AS insert_version FROM logs AS l, numbers(200000) AS n""")
 

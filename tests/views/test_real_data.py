@@ -3,7 +3,7 @@
 import pytest
 
 from chain import REORGS, create, create_reorg_tables
-from tests.support.clickhouse import evm_decode, literal, statements
+from tests.support.clickhouse import evm_decode, literal
 from tests.support.tables import insert_file, load_seeds
 
 WHOLE_ABIS = """(
@@ -95,12 +95,8 @@ def test_traces_decode_as_with_each_contracts_whole_abi(mainnet):
 
 def test_typed_sums(ch, corpus):
     ch.run(f"CREATE TABLE logs ENGINE = Log AS SELECT * FROM {parquet(corpus, 'mainnet_logs')}")
-    script = evm_decode(
-        "sql", "events", "m", corpus / "mainnet_abi_union.json", "--logs", "logs", "--url", ch.url
-    )
-    for statement in statements(script):
-        if "`m__swap_c420`" in statement or "`m__order_fulfilled`" in statement:
-            ch.run(statement)
+    abi = corpus / "mainnet_abi_union.json"
+    create(ch, "events", "m", abi, "--logs", "logs", only="m__swap_c420|m__order_fulfilled")
     expected = f"FROM {parquet(corpus, 'expected_logs')} WHERE signature LIKE"
     swaps = f"SELECT count(), sum(toInt256(values[3])) {expected} 'Swap(%uint160,uint128,int24)'"
     assert ch.rows("SELECT count(), sum(amount0) FROM m__swap_c420") == ch.rows(swaps)

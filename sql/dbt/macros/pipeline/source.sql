@@ -109,11 +109,11 @@ SETTINGS {{ 'final = 1, ' if not table.engine.is_local }}do_not_merge_across_par
 {%- endmacro %}
 
 {# True for all rows of each block that has a row which passes. The rows that count are found a block at a time, so
-   this is how a range of times, or a few contracts, narrow what is read. #}
+   this is how a range of times, or a few contracts, narrow what is read. As a scalar, the list is made only once. #}
 {% macro _in_blocks_with(table, condition, blocks=none) -%}
     {%- set rows = evm_decode._source(table, evm_decode._payload(table), [blocks, condition]) -%}
     ({{ '_evm_block_number IS NULL OR ' if 'Nullable' in table.types.block_number }}_evm_block_number
-        {{ evm_decode._in(table, 'SELECT _evm_block_number FROM (' ~ rows ~ ')') }}){{ ' AND ' ~ blocks if blocks }}
+        {{ evm_decode._in(table, 'SELECT arrayJoin((SELECT groupUniqArray(_evm_block_number) FROM (' ~ rows ~ ')))') }}){{ ' AND ' ~ blocks if blocks }}
 {%- endmacro %}
 
 {# True for the rows of the contracts that a query lists, as bytes. Only a condition on the bare column can use an
