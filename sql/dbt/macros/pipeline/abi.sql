@@ -4,7 +4,7 @@
 {% macro _with_abi(table, rows, abis, with_errors=false) %}
 {% set kind = 'event' if table.kind == 'logs' else 'function' %}
 {% set keyed = 'SELECT *, materialize(toUInt64(0)) AS _evm_abi_key FROM (' ~ rows ~ ')' if abis.abi or abis.source
-    else evm_decode._keyed(table, rows, abis, evm_decode._contracts(abis), not abis.all_contracts) %}
+    else evm_decode._keyed(table, rows, abis) %}
 SELECT *{{ ', _evm_excerpt AS _evm_abi' ~ (', _evm_error_excerpt AS _evm_error_abi' if with_errors else '') if not abis.all_contracts }}
 FROM (
     SELECT *, {{ evm_decode._selector_start(table.kind) }} AS _evm_start
@@ -19,16 +19,20 @@ ASOF LEFT JOIN ({{ evm_decode._excerpts(abis, 'error', '_evm_error_') }}) AS err
 {% endif %}
 {% endmacro %}
 
-{# The first look-up. Chain -1 stands for all that no version of the contract names. #}
-{% macro _keyed(table, rows, abis, contracts, only_listed=false) %}
-SELECT placed.*, if(empty(periods), usual_key, arrayLast(_evm_period -> (_evm_period.1 = -1 OR _evm_period.1 = ifNull(_evm_chain_id, 0))
-    AND {{ '(_evm_period.2, _evm_period.4) <= (toUInt64(_evm_block_number), toUInt64(_evm_log_index))' if abis.upgrades and table.kind == 'logs'
-        else '_evm_period.2 <= ifNull(_evm_block_number, 0)' }}, periods).3) AS _evm_abi_key
+{# The first look-up. A SEMI join would filter as the table is read, which FINAL may do on one thread. #}
+{% macro _keyed(table, rows, abis) %}
+SELECT placed.*, if(empty(periods), usual_key, {{ evm_decode._key_in_force(table, abis, 'periods') }}) AS _evm_abi_key
 FROM ({{ rows }}) AS placed
-{# A SEMI join would filter as the table is read, which FINAL may do on one thread. #}
-LEFT ANY JOIN ({{ contracts }}) AS contracts ON {{ evm_decode._bytes('_evm_address', 20) }} = contract
-{{ 'WHERE materialize(usual_key) != 0' if only_listed }}
+LEFT ANY JOIN ({{ evm_decode._contracts(abis) }}) AS contracts ON {{ evm_decode._bytes('_evm_address', 20) }} = contract
+{{ 'WHERE materialize(usual_key) != 0' if not abis.all_contracts }}
 {% endmacro %}
+
+{# That of the row's period. Chain -1 stands for all that no version of the contract names. #}
+{% macro _key_in_force(table, abis, periods) -%}
+    arrayLast(_evm_period -> (_evm_period.1 = -1 OR _evm_period.1 = ifNull(_evm_chain_id, 0))
+        AND {{ '(_evm_period.2, _evm_period.4) <= (toUInt64(_evm_block_number), toUInt64(_evm_log_index))'
+            if abis.upgrades and table.kind == 'logs' else '_evm_period.2 <= ifNull(_evm_block_number, 0)' }}, {{ periods }}).3
+{%- endmacro %}
 
 {# When every contract is decoded, a row that its contract's ABI has no entry for takes one of any registered ABI,
    else of the catalogue, else a guess from a dump of signatures. #}

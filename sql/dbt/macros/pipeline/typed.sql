@@ -20,17 +20,25 @@ SELECT
     , {{ evm_decode._typed_extra_columns(table, plan.signature)[name][1] }} AS {{ name }}
     {% endfor %}
 FROM (
-    SELECT *, {{ '_evm_abi_key = 2' if verdicts else '0' }} AS _evm_is_chosen, {{ bytes.columns }}
+    SELECT *, ({{ evm_decode._verdict(table, abis, verdicts) if verdicts else '0' }} AS _evm_verdict) = 2 AS _evm_is_chosen,
+        {{ bytes.columns }}
         {% if plan.abi %}
         , {{ evm_decode._inspection(table.kind, 'if(_evm_is_chosen, ' ~ evm_decode._literal(plan.own_abi) ~ ', ' ~ abi ~ ')'
             if plan.is_ambiguous else abi, true) }} AS _evm_decoded
         , mapValues(_evm_decoded.3) AS _evm_values
         {% endif %}
-    FROM ({{ evm_decode._keyed(table, rows, abis, verdicts) if verdicts else rows }})
-    WHERE {{ '_evm_abi_key != 1 AND ' if verdicts }}{{ bytes.are_valid }} AND {{ plan.condition }}
+    FROM ({{ rows }})
+    WHERE _evm_verdict != 1 AND {{ bytes.are_valid }} AND {{ plan.condition }}
 )
 SETTINGS {{ table.settings }}
 {% endmacro %}
+
+{# A row's verdict. There are seldom any, and then this is a constant, where a join would read each address. #}
+{% macro _verdict(table, abis, verdicts) -%}
+    {%- set text = 'transform(' ~ evm_decode._bytes('_evm_address', 20) ~ ", ['-'] || _evm_judged.1, ['[]'] || _evm_judged.2, '[]')" -%}
+    if(empty((assumeNotNull((SELECT (groupArray(contract), groupArray(toString(periods))) FROM ({{ verdicts }}))) AS _evm_judged).1), 0,
+        {{ evm_decode._key_in_force(table, abis, 'CAST(' ~ text ~ ' AS Array(Tuple(Int64, UInt64, UInt64, UInt64)))') }})
+{%- endmacro %}
 
 {% macro _warn_if_ambiguous(caller_name, plan) %}
     {% if plan.is_ambiguous %}
