@@ -32,8 +32,8 @@ query: build .venv/has-clickhouse
 server: build .venv/has-clickhouse
 	@.venv/bin/python -m tests.support.server --dir "$(DIR)" --port $(PORT) $(ARGS)
 
-test: lint test-rust $(addprefix suite-newest-,native-dbt native-views arrow-commands \
-	native-functions ownarrow-functions arrow-pipe)
+test: $(addprefix suite-newest-,arrow-commands native-views native-dbt \
+	native-functions ownarrow-functions arrow-pipe) test-rust lint
 test-clickhouse-%: suite-%-native-dbt suite-%-arrow-views suite-%-arrow-functions suite-%-native-functions
 	@true
 
