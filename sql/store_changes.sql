@@ -34,10 +34,13 @@ SELECT 0 AS key, 0 AS value WHERE 0
 {% endif %}
 {% endcall %}
 
-{# `merges_keep_rows` is false where a merge may change what a row holds, or take it away. #}
+{# `merges_keep_rows` is false where a merge may change what a row holds, or take it away. With no versions, it may
+   also change which of a block's hashes came last. #}
+{% set goes_by_arrival = 'block_hash' in table.names and 'insert_version' not in table.names and not table.canonical %}
 {% call statement('query', 'definition') %}
 SELECT sum(cityHash64(uuid, if(database = currentDatabase() AND name = {table:String}, '', create_table_query))) AS hash,
-    toBool(NOT max(name != {table:String} AND match(create_table_query, ' TTL |(Summing|Aggregating|Coalescing)MergeTree'))) AS merges_keep_rows,
+    toBool(NOT max(name != {table:String} AND match(create_table_query, ' TTL |(Summing|Aggregating|Coalescing)MergeTree'))
+        AND {{ 0 if goes_by_arrival else 1 }}) AS merges_keep_rows,
     toBool(max(name != {table:String} AND match(engine, '^(Replicated|Shared)'))) AS is_replicated
 FROM system.tables
 WHERE {{ evm_decode._is_one_of(watched, 'name') }} OR database = currentDatabase() AND name = {table:String}

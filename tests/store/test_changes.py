@@ -95,6 +95,18 @@ def test_a_reader_sees_each_block_whole_after_each_write(raw, on_write):
     assert seen == {"[[24, 1, 1], [56, 1, 1]]", "[[16, 1, 1], [56, 1, 1]]"}
 
 
+def test_with_no_versions_it_follows_the_view_through_a_merge(raw):
+    raw.ch.run("ALTER TABLE raw RENAME COLUMN insert_version TO other; SYSTEM STOP MERGES raw")
+    raw.add(1)
+    raw.add(1, fork=1)
+    raw.ch.run("""INSERT INTO raw SELECT * REPLACE (block_timestamp - 1 AS block_timestamp,
+        hex(SHA256('last')) AS block_hash) FROM raw ORDER BY other, log_index LIMIT 1""")
+    raw.start()
+    raw.ch.run("SYSTEM START MERGES raw; OPTIMIZE TABLE raw FINAL")
+    raw.sync()
+    assert raw.same() == 1
+
+
 def test_work_follows_the_change(raw, proxy):
     def reads_raw_rows():
         queries = [r.sql for r in proxy.requests if not r.sql.startswith(("DESCRIBE", "CREATE"))]

@@ -143,6 +143,7 @@ def has_snapshots(ch):
     "clauses",
     [
         "MergeTree ORDER BY block_number",
+        "MergeTree ORDER BY (block_number, log_index)",
         f"ReplacingMergeTree ORDER BY ({IN_CHAIN})",
         "ReplacingMergeTree ORDER BY (transaction_hash, log_index)",
     ],

@@ -67,8 +67,9 @@ GROUP BY block, network HAVING {{ having }}
 {% macro _rivals(table, payload, where, wanted) %}
 {% set version = evm_decode._column(table, 'insert_version', '0') %}
 {% set time = 'ifNull(toInt64(toDateTime(' ~ evm_decode._time_of(table) ~ ')), 0)' %}
-{# Between equal versions, the later insert is the newer. A merge keeps no more than their order in its part. #}
-{% set arrival = '(_block_number, ' ~ time ~ ', ' ~ ('-' if table.engine.merges else '') ~ 'toInt64(_part_offset))' %}
+{# Between equal versions, the later insert is the newer. A merge keeps that order only among rows with one key. #}
+{% set index = '-ifNull(toInt64(_evm_' ~ ('log' if table.kind == 'logs' else 'transaction') ~ '_index), 0)' %}
+{% set arrival = '(_block_number, ' ~ ('' if table.engine.keeps_order else time ~ ', ' ~ index ~ ', ') ~ '_part_offset)' %}
 {% set columns = dict(payload,
     _evm_network=evm_decode._network(table) or 'materialize(0)',
     _evm_version='ifNull(' ~ version ~ ', defaultValueOfArgumentType(assumeNotNull(' ~ version ~ ')))',

@@ -2,6 +2,7 @@
      is_local            it is a MergeTree itself, with parts and a sorting `key`
      is_remote           other servers read it
      merges              an engine replaces or collapses rows, so it is read with FINAL
+     keeps_order         a block's rows stay in the order of their inserts
      is_per_partition    FINAL keeps to each partition, as across them it could take two rows for one
      is_keyed_by_place   FINAL leaves one row in each place; is_keyed_by_fork, one for each block hash
      columns, sign       the engine's version and marks, by our names; a collapsing engine's sign
@@ -28,6 +29,7 @@
         'name': name, 'is_local': 'MergeTree' in name, 'key': first.key if 'MergeTree' in name else [],
         'is_remote': table.is_remote or under | selectattr('cluster') | list | length > 0,
         'merges': merging | length > 0, 'is_per_partition': result.is_per_partition, 'columns': result.columns,
+        'keeps_order': not merging and not first.key | reject('in', chains + [names.get('block_number')]) | list,
         'is_keyed_by_place': replaces and not first.key | reject('in', place) | list,
         'is_keyed_by_fork': replaces and not first.key | reject('in', place + [names.get('block_hash'), 'fingerprint']) | list,
         'has_version': under | selectattr('has_version') | rejectattr('merges') | list | length > 0,
