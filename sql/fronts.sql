@@ -28,7 +28,7 @@ ORDER BY ({{ key }})
 {% macro view(name, clauses='') %}
 {% set query = caller() %}
 {% if name in target.tables %}
-    {% do evm_decode._fail(none, name ~ ' is a table, and a view of ours would replace it; rename it, or use another --database') %}
+    {% do evm_decode._fail(none, name ~ ' is a table or a view of your own, and a view of ours would replace it; rename it, or use another --database') %}
 {% endif %}
 {% call statement('view', name) %}
 CREATE OR REPLACE VIEW {{ name if name.startswith('_evm_') and '__' not in name else evm_decode._identifier(name) }}{{ on_cluster }}{{ clauses }} AS

@@ -62,7 +62,7 @@ FROM (
     WHERE
     {% endif %}
         event_name = {{ evm_decode._literal(plan.name) }} AND _evm_signature = {{ evm_decode._literal(plan.signature) }}
-        AND _evm_topics = {{ plan.topic_count }}
+        AND _evm_topics = {{ plan.topic_count }} AND ({{ plan.condition }})
 )
 {% endcall %}
 {% endfor %}

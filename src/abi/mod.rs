@@ -19,7 +19,7 @@ use indexmap::IndexSet;
 
 pub use entry::{Entry, Kind};
 pub use problem::AbiProblem;
-pub use types::{Param, Scalar, Type, keys};
+pub use types::{Param, Scalar, Type, keys, moves_a_name};
 
 /// The longest ABI text that is read.
 pub const MAX_ABI_BYTES: usize = 16 << 20;

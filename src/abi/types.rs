@@ -161,6 +161,14 @@ impl fmt::Display for Brackets {
     }
 }
 
+/// Whether a name stands in one place here and in another there, so that to read the one list by
+/// the other's names would swap values.
+pub fn moves_a_name(here: &[Param], there: &[Param]) -> bool {
+    let (here, there) = (keys(here), keys(there));
+    let known = HashSet::<_>::from_iter(&there);
+    here.iter().zip(&there).any(|(own, other)| own != other && known.contains(own))
+}
+
 /// A distinct key for each parameter: its name or `argN`, with `_N` added while that is taken.
 pub fn keys(params: &[Param]) -> Vec<String> {
     let mut taken = HashSet::with_capacity(params.len());

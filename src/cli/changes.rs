@@ -75,8 +75,8 @@ impl Printer {
             ProgressBar::new(steps as u64).with_style(style.expect("the template is valid"))
         });
         bar.set_position(steps_done as u64);
-        if bar.is_hidden() && steps_done > 0 {
-            eprintln!("{table}: {steps_done} of {steps} steps are done");
+        if bar.is_hidden() {
+            eprintln!("{table}: step {} of {steps}", steps_done + 1);
         }
     }
 }

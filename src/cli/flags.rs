@@ -89,9 +89,9 @@ pub struct Storing {
     /// Keep the rows of decoded_logs in this table; '' stops that
     #[arg(long, value_name = "TABLE", value_parser = plain_name)]
     into: Option<String>,
-    /// Make a typed view for each event of these contract types or names [default: all]
+    /// Make a typed view for each event of these contract types or names; '' stops that
+    /// [default: all]
     #[arg(long, value_name = "ALIAS", num_args = ..=1, value_delimiter = ',')]
-    #[serde(serialize_with = "as_names")]
     typed: Option<Vec<String>>,
     /// Forget the flags and the folder that the database remembers
     #[arg(long)]

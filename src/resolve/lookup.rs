@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use alloy_primitives::B256;
 
 use super::excerpt::Fallback;
-use crate::abi::{Abi, Entry, Kind};
+use crate::abi::{Abi, Entry, Kind, moves_a_name};
 use crate::decode::{CACHE_BYTES, Cache, Params, Weigh};
 
 /// A log has at most this many topics.
@@ -113,7 +113,7 @@ fn lookup(kind: Kind, versions: &Abi, others: &Abi) -> Params {
 pub enum Verdict {
     /// They have no rival of it, or have it among others.
     Open,
-    /// Logs that look like it index other parameters.
+    /// Logs that look like it index other parameters, or have them in another order.
     Barred,
     Chosen,
 }
@@ -122,8 +122,9 @@ impl Verdict {
     pub(super) fn on(event: &Entry, versions: &Abi) -> Self {
         let rivals = versions.of_kind(Kind::Event).filter(|entry| !entry.anonymous);
         let rivals = rivals.filter(|entry| Rivalry::of(entry) == Rivalry::of(event));
-        let (same, others): (Vec<_>, Vec<_>) =
-            rivals.partition(|entry| Unnamed::of(entry) == Unnamed::of(event));
+        let (same, others): (Vec<_>, Vec<_>) = rivals.partition(|entry| {
+            Unnamed::of(entry) == Unnamed::of(event) && !moves_a_name(&entry.inputs, &event.inputs)
+        });
         match (same.is_empty(), others.is_empty()) {
             (true, false) => Self::Barred,
             (false, true) => Self::Chosen,

@@ -34,7 +34,7 @@ pub struct Target<'a> {
     pub is_replicated: bool,
     /// The user may read `system.parts`.
     sees_parts: bool,
-    /// The names that a view must not take.
+    /// The names that a view must not take: tables, and users' own views that look like typed ones.
     tables: Vec<String>,
 }
 
@@ -49,7 +49,8 @@ impl<'a> Target<'a> {
                 FROM system.databases WHERE name = currentDatabase()",
             )?;
             target.tables = client.values(
-                "SELECT name AS value FROM system.tables WHERE database = currentDatabase() AND engine != 'View'",
+                "SELECT name AS value FROM system.tables WHERE database = currentDatabase()
+                AND (engine != 'View' OR position(name, '__') AND NOT position(as_select, '_evm_'))",
             )?;
             target.sees_parts =
                 match client.value::<u8>("SELECT active AS value FROM system.parts LIMIT 0") {

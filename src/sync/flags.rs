@@ -35,7 +35,9 @@ impl Flags {
     pub fn with(&self, given: &Given) -> Result<Self> {
         let mut all = self.as_map();
         all.extend(given.clone().into_iter().filter(|(_, value)| !value.is_null()));
-        Ok(serde_json::from_value(all.into())?)
+        let mut flags: Self = serde_json::from_value(all.into())?;
+        flags.typed.take_if(|aliases| *aliases == [""]);
+        Ok(flags)
     }
 
     /// Each stored table's name, with the kind of its source.

@@ -10,12 +10,12 @@ mod from_words;
 mod names;
 pub mod quote;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use alloy_primitives::hex;
 use serde::{Deserialize, Serialize};
 
-use crate::abi::{Abi, Entry, Kind, Param, Scalar, Type, keys};
+use crate::abi::{Abi, Entry, Kind, Param, Scalar, Type, keys, moves_a_name};
 use from_text::{column_type, from_text};
 use from_words::{Place, from_words, places};
 use names::{Names, snake_case};
@@ -51,12 +51,14 @@ pub struct Plan {
     topic_count: usize,
     /// True for the rows that decode as this entry, of those with its selector and topic count.
     condition: String,
-    /// Another event has this hash and topic count, and indexes other parameters.
+    /// Another event has this hash and topic count, and indexes or orders its parameters otherwise.
     is_ambiguous: bool,
     /// What the decoder is given, if the condition or a column needs it.
     abi: Option<String>,
     /// The same without the entry's rivals.
     own_abi: String,
+    /// The entry with its parameters' names.
+    named_abi: String,
     columns: Vec<Column>,
 }
 
@@ -70,13 +72,16 @@ struct Column {
 }
 
 pub fn plans(abi: &Abi, request: &Request) -> Vec<Plan> {
-    // Entries that differ only in their parameters' names are one entry.
-    let mut seen = HashSet::new();
+    // Entries that differ only in their parameters' names are one, unless an event's name moves.
+    let mut seen = HashMap::<_, Vec<&Entry>>::new();
     let entries: Vec<_> = (abi.entries.iter())
         .filter(|entry| entry.kind.keyword() == request.kind)
         .filter(|entry| {
             let indexed: Vec<_> = entry.inputs.iter().map(|param| param.indexed).collect();
-            seen.insert((entry.signature(), indexed, entry.anonymous))
+            let kept = seen.entry((entry.signature(), indexed, entry.anonymous)).or_default();
+            let is_new = kept.iter().all(|other| are_told_apart(entry, other));
+            kept.extend(is_new.then_some(*entry));
+            is_new
         })
         .map(|entry| (entry, hex::encode(entry.selector())))
         .collect();
@@ -109,28 +114,41 @@ pub fn plans(abi: &Abi, request: &Request) -> Vec<Plan> {
             is_ambiguous: entry.kind == Kind::Event && !entry.anonymous && rivals.len() > 1,
             abi: needs_decoder.then(|| marked_abi(entry, rivals)),
             own_abi: marked_abi(entry, &[entry]),
+            named_abi: format!("[{}]", entry.to_compact_json()),
             columns,
         }
     };
     entries.iter().map(plan).collect()
 }
 
-/// Plans whose columns cast the decoded map `_evm_params`. A row's signature and count of topics
-/// tell its entry, so entries that agree in those are one, and take the first one's names.
+/// Plans whose columns cast the decoded map `_evm_params`. Entries that agree in their signature and
+/// count of topics are one, and take the first one's names, unless that would swap values.
 #[cfg(feature = "cli")]
 pub fn plans_over_maps(abi: &Abi, request: &Request) -> Vec<Plan> {
-    let mut forms = indexmap::IndexMap::<_, Vec<_>>::new();
+    let mut forms = indexmap::IndexMap::<_, Vec<Vec<&Entry>>>::new();
     for entry in &abi.entries {
-        forms.entry((entry.signature(), topic_count(entry))).or_default().push(entry);
+        let groups = forms.entry((entry.signature(), topic_count(entry))).or_default();
+        match groups.iter_mut().find(|group| !are_told_apart(entry, group[0])) {
+            Some(group) => group.push(entry),
+            None => groups.push(vec![entry]),
+        }
     }
-    let firsts =
-        Abi { entries: forms.values().map(|same| same[0].clone()).collect(), ..Abi::default() };
-    let mut plans = plans(&firsts, request);
-    for (plan, same) in plans.iter_mut().zip(forms.values()) {
-        let own_keys = keys(&same[0].inputs);
-        // Only a value that is taken by its key can be looked up in an index.
-        let has_one_naming = same.iter().all(|entry| keys(&entry.inputs) == own_keys);
+    let groups = forms.values().flat_map(|all| all.iter().map(|same| (same, all.len() > 1)));
+    let entries = groups.clone().map(|(same, _)| same[0].clone()).collect();
+    let mut plans = plans(&Abi { entries, ..Abi::default() }, request);
+    for (plan, (same, has_rival)) in plans.iter_mut().zip(groups) {
+        let namings = indexmap::IndexSet::<_>::from_iter(same.iter().map(|one| keys(&one.inputs)));
+        let (own_keys, has_one_naming) = (&namings[0], namings.len() == 1);
+        let is_named = |names: &Vec<String>| {
+            let names = Vec::from_iter(names.iter().map(|name| quote::literal(name)));
+            format!("mapKeys(_evm_params) = [{}]", names.join(", "))
+        };
+        plan.condition = match has_rival {
+            true => Vec::from_iter(namings.iter().map(is_named)).join(" OR "),
+            false => "1".into(),
+        };
         for (at, (column, param)) in plan.columns.iter_mut().zip(&same[0].inputs).enumerate() {
+            // Only a value that is taken by its key can be looked up in an index.
             let text = match has_one_naming {
                 true => format!("_evm_params[{}]", quote::literal(&own_keys[at])),
                 false => format!("mapValues(_evm_params)[{}]", at + 1),
@@ -145,6 +163,11 @@ pub fn plans_over_maps(abi: &Abi, request: &Request) -> Vec<Plan> {
 pub fn plans_as_json(request: &[u8], abi: &[u8]) -> serde_json::Result<Vec<String>> {
     let plans = plans(&Abi::parse(abi), &serde_json::from_slice(request)?);
     plans.iter().map(serde_json::to_string).collect()
+}
+
+/// Of two entries with one signature.
+fn are_told_apart(entry: &Entry, other: &Entry) -> bool {
+    entry.kind == Kind::Event && !entry.anonymous && moves_a_name(&entry.inputs, &other.inputs)
 }
 
 /// Entries are rivals if this is equal.

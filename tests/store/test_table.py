@@ -64,6 +64,26 @@ def test_typed_views_follow_the_folder(raw, stored):
     assert "Dropped 1 view: token__transfer" in raw.sync()
     raw.sync("--typed", "Factory")
     assert column(ch, r"SHOW TABLES LIKE '%\_\_%'") == ["factory__made"]
+    assert "Dropped 1 view: factory__made" in raw.sync("--typed", "")
+    ch.run("CREATE VIEW factory__made AS SELECT 42")
+    assert "a view of your own" in raw.attempt("--typed").stderr
+    assert ch.value("SELECT * FROM factory__made") == 42
+
+
+def test_typed_views_never_swap_two_parameters(raw):
+    namings = [("from", "to", "value"), ("src", "dst", "wad"), ("to", "from", "value")]
+    event = '"event Transfer(address indexed {}, address indexed {}, uint256 {})"'
+    rows = (
+        f"{token},{event.format(*names)},Token"
+        for token, names in zip(TOKENS[:3], namings, strict=True)
+    )
+    raw.write("contracts_abi", "contract_address,abi_json,contract_name", *rows)
+    raw.add(2)
+    raw.start("--typed")
+    query = """SELECT address, right(`from`, 1), right(`to`, 1)
+        FROM token__transfer_ddf2{} ORDER BY 1"""
+    assert raw.ch.rows(query.format("")) == [[token, "1", "2"] for token in TOKENS[:2]]
+    assert raw.ch.rows(query.format("_2")) == [[TOKENS[2], "2", "1"]]
 
 
 def test_the_manuals_rollups_hold_through_a_reorg_and_new_columns(raw):

@@ -86,6 +86,21 @@ def test_typed_views_follow_the_versions(warehouse, url, tmp_path, more):
     assert senders(second) == {110: BOB}
 
 
+def test_typed_views_follow_an_upgrade_that_swaps_two_names(warehouse, tmp_path):
+    ch = warehouse
+    abis = {FIRST: "event Dep(uint8 assets, uint8 shares)"}
+    abis[SECOND] = "event Dep(uint8 shares, uint8 assets)"
+    add_abis(ch, abis)
+    add_versions(ch, (FIRST, 0, 0, 109), (SECOND, 0, 110, 0))
+    topics, data = [topic("Dep(uint8,uint8)")], word(1) + word(2)
+    insert(ch, "logs", *(log(block, 0, PROXY, topics, data) for block in (109, 110)))
+    (tmp_path / "both").write_text(";".join(abis.values()))
+    view = f"v__dep_{topics[0][:4]}"
+    create(ch, "events", "v", tmp_path / "both", "--logs", "logs", only=f"{view}(_2)?")
+    assert ch.rows(f"SELECT block_number, assets FROM {view}") == [[109, 1]]
+    assert ch.rows(f"SELECT block_number, assets FROM {view}_2") == [[110, 2]]
+
+
 def test_versions_by_chain(warehouse, url):
     ch = warehouse
     add_abis(ch, MOVES)

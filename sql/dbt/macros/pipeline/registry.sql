@@ -73,15 +73,15 @@ SELECT pair.1 AS contract, reinterpretAsUInt64(pair.2) AS usual_key,
 FROM {{ evm_decode._ask_registry(question, 'event', [evm_decode._listings(abis)] + more) }}
 {% endmacro %}
 
-{# The same for the event of a typed view, or none if no version can matter. The key is 1 where a version indexes other
-   parameters of that event, and 2 where it has these alone. #}
+{# The same for the event of a typed view, or none if no version can matter. The key is 1 where a version indexes or
+   orders that event's parameters otherwise, and 2 where it has this form alone. #}
 {% macro _verdicts(abis, plan) %}
     {% set versioned = [abis.versions and 'SELECT toString(address) AS address FROM ' ~ abis.versions,
         abis.upgrades and 'SELECT toString(proxy) AS address FROM ' ~ abis.upgrades] | select | join(' UNION ALL ') %}
     {% set abis = dict(abis, listed=evm_decode._listed('(' ~ versioned ~ ')', source="''"), lists_owners=true) %}
     {{ return(versioned and plan.topic_count and plan.selector and evm_decode._contracts(abis, 'verdicts', [
         evm_decode._entries(abis, 'event', 'event_name = ' ~ evm_decode._literal(plan.name)),
-        "SELECT toJSONString(['abi', " ~ evm_decode._literal(plan.own_abi) ~ ']) AS row',
+        "SELECT toJSONString(['abi', " ~ evm_decode._literal(plan.named_abi) ~ ']) AS row',
     ]) ~ 'WHERE hasAny(periods.3, ' ~ ([1, 2] if plan.is_ambiguous else [1]) ~ ')') }}
 {% endmacro %}
 

@@ -42,7 +42,7 @@ SETTINGS {{ table.settings }}
 
 {% macro _warn_if_ambiguous(caller_name, plan) %}
     {% if plan.is_ambiguous %}
-        {% do evm_decode._warn(caller_name, plan.view ~ ': the ABI has ' ~ plan.signature ~ ' with other indexed parameters too, '
+        {% do evm_decode._warn(caller_name, plan.view ~ ': the ABI has ' ~ plan.signature ~ ' with other indexed parameters or in another order too, '
             ~ 'and a log that fits both goes to the first unless abi_versions decides') %}
     {% endif %}
 {% endmacro %}
