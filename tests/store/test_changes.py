@@ -33,7 +33,7 @@ def reading(ch, query):
         reader.join()
 
 
-@pytest.mark.parametrize(("seed", "kind"), enumerate(ENGINES))
+@pytest.mark.parametrize(("seed", "kind"), list(enumerate(ENGINES)))
 def test_a_long_run_of_changes_with_kills_and_a_reader(ch, url, tmp_path, killed, seed, kind):
     random, raw = Random(seed), Raw(ch, url, tmp_path, ENGINES[kind])
     raw.list_factory()
