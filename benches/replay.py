@@ -39,6 +39,8 @@ class Replay(ThreadingHTTPServer):
             n = int(params[0], 16) if params[0].startswith("0x") else self.blocks - 1
             fields = f'"number":"{n:#x}","hash":"{n + 1:#066x}","timestamp":"{_time(n):#x}"'
             return [f'"result":{{{fields},"transactions":{TRANSACTIONS}}}'.encode()]
+        if method != "eth_getLogs":
+            return [b'"error":{"code":-32601,"message":"the method does not exist"}']
         first, last = (int(params[0][key], 16) for key in ("fromBlock", "toBlock"))
         addresses = frozenset(params[0]["address"])
         templates = {n % len(self.logs) for n in range(first, last + 1)}

@@ -140,7 +140,7 @@ def from_raw_table(clickhouse: ClickHouse, folder: Path) -> str:
 
 def from_node(clickhouse: ClickHouse, folder: Path) -> str:
     token, topics = "0x" + "11" * 20, [f"0x{word}" for word in (TRANSFER_HASH, *["00" * 32] * 2)]
-    log = {"address": token, "topics": topics, "data": topics[1], "times": 300}
+    log = {"address": token, "topics": topics, "data": topics[1], "times": 299}
     logs = [log | {"block": block} for block in range(1, 2 + NEW_BLOCKS)]
     folder.mkdir()
     (folder / "contracts_registry.csv").write_text(f"address,abi_source_address\n{token},erc20")

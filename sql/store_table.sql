@@ -60,6 +60,10 @@ CREATE {{ 'OR REPLACE TABLE ' ~ next if is_rebuilt else 'TABLE ' ~ evm_decode._i
     INDEX _evm_by_shown_transaction {{ evm_decode._hex('transaction_hash', 32) }} TYPE bloom_filter(0.001) GRANULARITY 1,
     INDEX _evm_by_shown_address {{ evm_decode._hex('contract_address', 20) }} TYPE minmax GRANULARITY 1,
     {% endif %}
+    {# Where contracts name a parameter differently, as WETH does a transfer's wallets, a typed view takes it by place. #}
+    {% for place in [1, 2, 3] if kind == 'logs' %}
+    INDEX _evm_by_value_{{ place }} mapValues({{ params }})[{{ place }}] TYPE bloom_filter(0.001) GRANULARITY 1,
+    {% endfor %}
     INDEX _evm_by_value mapValues({{ params }}) TYPE bloom_filter(0.002) GRANULARITY 1
     {{ added }}
 )

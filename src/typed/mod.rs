@@ -138,7 +138,6 @@ pub fn plans_over_maps(abi: &Abi, request: &Request) -> Vec<Plan> {
     let mut plans = plans(&Abi { entries, ..Abi::default() }, request);
     for (plan, (same, has_rival)) in plans.iter_mut().zip(groups) {
         let namings = indexmap::IndexSet::<_>::from_iter(same.iter().map(|one| keys(&one.inputs)));
-        let (own_keys, has_one_naming) = (&namings[0], namings.len() == 1);
         let is_named = |names: &Vec<String>| {
             let names = Vec::from_iter(names.iter().map(|name| quote::literal(name)));
             format!("mapKeys(_evm_params) = [{}]", names.join(", "))
@@ -148,9 +147,10 @@ pub fn plans_over_maps(abi: &Abi, request: &Request) -> Vec<Plan> {
             false => "1".into(),
         };
         for (at, (column, param)) in plan.columns.iter_mut().zip(&same[0].inputs).enumerate() {
-            // Only a value that is taken by its key can be looked up in an index.
-            let text = match has_one_naming {
-                true => format!("_evm_params[{}]", quote::literal(&own_keys[at])),
+            // The stored table can look up any value by its key, but only the first few by place.
+            let key = &namings[0][at];
+            let text = match namings.iter().all(|names| names[at] == *key) {
+                true => format!("_evm_params[{}]", quote::literal(key)),
                 false => format!("mapValues(_evm_params)[{}]", at + 1),
             };
             column.expression = from_text(&from_words::stored_type(param), &text);

@@ -10,9 +10,12 @@ from chain import column
 from tests.support.clickhouse import ROOT, statements
 
 
-@pytest.mark.parametrize("flags", [[], ["--hex-text"]])
-def test_look_ups_read_a_small_part(raw, real_server, flags):
+@pytest.mark.parametrize(("flags", "other_name"), [([], "to"), (["--hex-text"], "dst")])
+def test_look_ups_read_a_small_part(raw, real_server, flags, other_name):
     raw.list(dict.fromkeys(TOKENS, "value"))
+    abis = raw.folder / "contracts_abi.csv"
+    before, _, after = abis.read_text().rpartition("indexed to")
+    abis.write_text(f"{before}indexed {other_name}{after}")
     raw.add(1, 9, logs=2500)
     raw.add(10, logs=1, emitter=TOKENS[3])
     raw.start("--typed", *flags)
@@ -20,7 +23,7 @@ def test_look_ups_read_a_small_part(raw, real_server, flags):
     wallet = f"0x{10:040x}"
     for query, most in [
         (f"kept WHERE transaction_hash = '{transaction}'", 2),
-        (f"kept WHERE decoded_params['to'] = '{wallet}'", 2),
+        (f"kept WHERE decoded_params['{other_name}'] = '{wallet}'", 2),
         (f"kept WHERE contract_address = '{TOKENS[3]}' AND block_number = 10", 4),
         (f"token__transfer WHERE tx_hash = '{transaction}'", 2),
         (f"token__transfer WHERE to = '{wallet}'", 2),

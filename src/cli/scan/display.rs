@@ -104,7 +104,7 @@ impl<'a> Display<'a> {
                 format!("waiting {pause:.1?} for a rate limit: {cause}")
             }
             Notice::RateLimited { .. } => return,
-            Notice::Retrying { pause, error } => format!("{error:#}; trying again in {pause:?}"),
+            Notice::Retrying { pause, error } => format!("{error:#}; trying again in {pause:.1?}"),
         };
         self.print(&state.name, &line);
     }
