@@ -2,7 +2,10 @@
 //!
 //! A contract's aliases are its types, or else its name.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use indexmap::IndexMap;
 
 use crate::abi::{Abi, Kind, standards};
 use crate::registry::folder::Table;
@@ -83,13 +86,25 @@ pub fn of(folder: &Folder, wanted: Option<&[String]>, notify: Notify) -> (Vec<Al
 
     let alias = |(name, (sources, children)): (String, (BTreeSet<&str>, _))| {
         let own = sources.iter().flat_map(|source| abis.get(source)).flatten().copied();
-        let texts =
-            BTreeSet::from_iter(own.chain(sources.iter().filter_map(|s| standards::named(s))));
-        let entries = texts.into_iter().flat_map(|text| Abi::parse(text.as_bytes()).entries);
-        let entries = entries.filter(|entry| entry.kind == Kind::Event).collect();
-        Alias { name, children, abi: Abi { entries, ..Abi::default() } }
+        let standard = sources.iter().filter_map(|source| standards::named(source));
+        let votes = own.map(|text| (text, 1)).chain(standard.map(|text| (text, u32::MAX)));
+        Alias { name, children, abi: events_by_votes(votes) }
     };
     (found.into_iter().map(alias).collect(), table(members))
+}
+
+/// The events of these ABIs, those with the most votes first: the first names a view's columns.
+fn events_by_votes<'a>(abis: impl Iterator<Item = (&'a str, u32)>) -> Abi {
+    let mut texts = BTreeMap::<_, u64>::new();
+    abis.for_each(|(text, votes)| *texts.entry(text).or_default() += u64::from(votes));
+    let mut events = IndexMap::new();
+    for (text, votes) in texts {
+        for event in Abi::parse(text.as_bytes()).of_kind(Kind::Event) {
+            events.entry(event.to_compact_json()).or_insert_with(|| (0, event.clone())).0 += votes;
+        }
+    }
+    events.sort_by_key(|_, (votes, _)| Reverse(*votes));
+    Abi { entries: events.into_values().map(|(_, event)| event).collect(), ..Abi::default() }
 }
 
 /// A word starts at a capital after a small letter or a digit, or at the last of several.

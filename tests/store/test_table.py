@@ -73,6 +73,17 @@ def test_typed_views_follow_the_folder(raw, stored):
     assert ch.value("SELECT * FROM factory__made") == 42
 
 
+def test_a_standard_names_the_columns_or_else_most_contracts(raw):
+    raw.list(dict(zip(TOKENS, ["amount", "wad", "wad"], strict=False)))
+    raw.add(1)
+    raw.start("--typed")
+    assert raw.ch.value("SELECT sum(wad) FROM token__transfer") == 3
+    header = "address,contract_type,abi_source_address"
+    raw.write("contracts_registry", header, f"{TOKENS[3]},Token,erc20")
+    raw.sync()
+    assert raw.ch.value("SELECT sum(value) FROM token__transfer") == 4
+
+
 def test_typed_views_never_swap_two_parameters(raw):
     namings = [("from", "to", "value"), ("src", "dst", "wad"), ("to", "from", "value")]
     event = '"event Transfer(address indexed {}, address indexed {}, uint256 {})"'
