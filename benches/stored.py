@@ -84,6 +84,7 @@ def look_ups(clickhouse: ClickHouse, rows: int) -> list[Case]:
         "one transaction": f"WHERE transaction_hash = {literal(transaction[2:])}",
         "one wallet": f"WHERE decoded_params['to'] = {literal(wallet)}",
         "the latest ten": "ORDER BY block_number DESC, log_index DESC LIMIT 10",
+        "the same by time": "ORDER BY block_timestamp DESC, log_index DESC LIMIT 10",
     }
     typed = {
         "one pool": pools and f"pool__swap_c420 WHERE address = '0x{pool}'",

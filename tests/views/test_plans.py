@@ -29,6 +29,20 @@ def test_a_where_on_blocks_reads_only_those(db, url, kind, real_server):
         assert reads_at_most(db, query, 40000)
 
 
+def test_a_where_on_the_time_settles_only_those_blocks(db, url, real_server):
+    if not db.value("SELECT count() FROM system.settings WHERE name LIKE '%join_runtime_filters'"):
+        pytest.skip("this ClickHouse does not filter the left of a join by the right")
+    db.run("""CREATE TABLE twice ENGINE = MergeTree ORDER BY block_number
+        SETTINGS allow_nullable_key = 1 AS SELECT l.* REPLACE (
+            nullIf(intDiv(number, 200), 7) AS block_number, number % 100 AS log_index,
+            toDateTime(1000 + intDiv(number, 200)) AS block_timestamp)
+        FROM logs AS l, numbers(400000) AS n""")
+    create(db, "views", "--logs", "twice", "--url", url, only="decoded_logs")
+    assert db.rows("""SELECT block_number, countIf(error = '') FROM decoded_logs
+        WHERE block_timestamp BETWEEN 1007 AND 1008 GROUP BY 1 ORDER BY 1
+        SETTINGS max_memory_usage = 150000000, max_threads = 2""") == [[8, 100], [None, 100]]
+
+
 def test_declared_lower_case_uses_an_index_on_the_address(db, url):
     other = "lower(hex(substring(SHA256(toString(number)), 1, 20)))"
     fill(db, "MergeTree ORDER BY address", f"if(number = 0, address, {other})")

@@ -22,23 +22,32 @@
     {% elif not table.engine.is_local %}
         {{ return(evm_decode._by_block(payload, evm_decode._with_identities(table, rivals))) }}
     {% endif %}
-    {% set join = '_evm_block_number = block AND _evm_network = network' if evm_decode._network(table) else '_evm_block_number = block' %}
+    {% set join = evm_decode._is_same_block(table) ~ (' AND _evm_network = network' if evm_decode._network(table) else '') %}
     {% set has_times = 'Nullable' not in table.types.get('block_timestamp', 'Nullable') and 'String' not in table.types.block_timestamp %}
-    {% set disputed %}
-        SELECT rivals.* FROM ({{ rivals }}) AS rivals
-        LEFT SEMI JOIN ({{ evm_decode._blocks(table, payload, where, 'NOT is_tidy') }}) AS disputed ON {{ join }}
-        {% if 'Nullable' in table.types.block_number %}
-        UNION ALL
-        {{ evm_decode._rivals(table, payload, where + ['_evm_block_number IS NULL'], wanted) }}
-        {% endif %}
-    {% endset %}
+    {% set settled = evm_decode._by_block(payload, evm_decode._with_identities(table, 'SELECT rivals.* FROM (' ~ rivals
+        ~ ') AS rivals LEFT SEMI JOIN (' ~ evm_decode._blocks(table, payload, where, 'NOT is_tidy') ~ ') AS disputed ON ' ~ join)) %}
 {# Nearly every block has nothing to settle, and streams past. Through the join, a WHERE on the time picks blocks. #}
 SELECT {{ payload | join(', ') }} FROM ({{ evm_decode._undisputed(table, payload, blocks, wanted) }}) AS streamed
 LEFT SEMI JOIN ({{ evm_decode._blocks(table, payload, where, 'is_tidy') }}) AS tidy
     ON {{ join }}{{ ' AND _evm_block_timestamp = time' if has_times }}
 UNION ALL
-{{ evm_decode._by_block(payload, evm_decode._with_identities(table, disputed)) }}
+{% if has_times and not blocks and not table.engine.is_keyed_by_place %}
+{# Here any block may hold copies. This join passes every row, and is there for a WHERE on the time. #}
+SELECT settled.* FROM ({{ settled }}) AS settled
+LEFT SEMI JOIN (
+    SELECT DISTINCT _evm_block_number AS block, _evm_block_timestamp AS time
+    FROM ({{ evm_decode._source(table, payload if where[1] else evm_decode._keys(table), where) }})
+) AS times ON {{ evm_decode._is_same_block(table) }} AND if(getSetting('enable_shared_storage_snapshot_in_query'), _evm_block_timestamp = time, 1)
+{% else %}
+{{ settled }}
+{% endif %}
 {% endmacro %}
+
+{# Rows with no block are one block. ClickHouse passes a WHERE across the second test, and filters the left by the first. #}
+{% macro _is_same_block(table) -%}
+    {{ 'ifNull(_evm_block_number, 0) = ifNull(block, 0) AND _evm_block_number IS NOT DISTINCT FROM block'
+        if 'Nullable' in table.types.block_number else '_evm_block_number = block' }}
+{%- endmacro %}
 
 {% macro _undisputed(table, payload, blocks, wanted) %}
     {% set columns = dict(payload, _evm_network=evm_decode._network(table) or '0') %}
