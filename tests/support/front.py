@@ -36,6 +36,8 @@ class Front(ThreadingHTTPServer):
 
     def answer(self, parameters: dict[str, str], body: bytes) -> bytes:
         text = parameters["query"].encode() + b"\n" + body if "query" in parameters else body
+        # Embedded, 25.8 never finishes a drop, and would wait for ever.
+        text = text.removesuffix(b" SYNC")
         settings = {name: value for name, value in parameters.items() if name not in NOT_SETTINGS}
         with self.lock, tempfile.NamedTemporaryFile() as file:
             if insert := _INSERT_OF_ROWS.match(text):
@@ -48,7 +50,8 @@ class Front(ThreadingHTTPServer):
             changed = []
             try:
                 for name, value in settings.items():
-                    self.query(f"SET {name} = '{value}'")
+                    escaped = value.replace("\\", "\\\\").replace("'", "\\'")
+                    self.query(f"SET {name} = '{escaped}'")
                     changed.append(name)
                 return self.query(text.decode(), parameters.get("default_format", "TSV"))
             finally:
