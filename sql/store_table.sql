@@ -70,7 +70,7 @@ CREATE {{ 'OR REPLACE TABLE ' ~ next if is_rebuilt else 'TABLE ' ~ evm_decode._i
 ENGINE = {{ 'Replicated' if target.is_replicated }}MergeTree
 PARTITION BY (_evm_chain, intDiv({{ 'ifNull(block_number, 0)' if 'Nullable' in types.block_number else 'block_number' }}, {{ blocks_in_partition }}))
 ORDER BY (contract_address, {{ label }}, block_number{{ ', log_index' if kind == 'logs' }})
-{# ClickHouse 24.8 cannot keep a projection through a DELETE, and refuses one. #}
-{% set rebuilds = evm_decode._ask("SELECT name FROM system.merge_tree_settings WHERE name = 'lightweight_mutation_projection_mode'") %}
-{{ clauses or 'SETTINGS index_granularity = 2048, allow_nullable_key = 1' ~ (', ' ~ rebuilds[0][0] ~ " = 'rebuild'" if rebuilds else '') }}
+{# ClickHouse 24.8 lacks the last setting, without which a projection makes a DELETE fail. #}
+{{ clauses or 'SETTINGS index_granularity = 2048, allow_nullable_key = 1'
+    ~ (", lightweight_mutation_projection_mode = 'rebuild'" if table.is_recent else '') }}
 {% endcall %}
