@@ -7,6 +7,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
+from tests.support.clickhouse import literal
+
 NOT_SETTINGS = {
     *("query", "database", "default_format", "query_id", "session_id", "session_timeout"),
     *("wait_end_of_query", "client_protocol_version"),
@@ -50,8 +52,7 @@ class Front(ThreadingHTTPServer):
             changed = []
             try:
                 for name, value in settings.items():
-                    escaped = value.replace("\\", "\\\\").replace("'", "\\'")
-                    self.query(f"SET {name} = '{escaped}'")
+                    self.query(f"SET {name} = {literal(value)}")
                     changed.append(name)
                 return self.query(text.decode(), parameters.get("default_format", "TSV"))
             finally:

@@ -22,13 +22,14 @@
     {% elif not table.engine.is_local %}
         {{ return(evm_decode._by_block(payload, evm_decode._with_identities(table, rivals))) }}
     {% endif %}
+    {% set keys = payload if where[1] else evm_decode._keys(table) %}
     {% set join = evm_decode._is_same_block(table) ~ (' AND _evm_network = network' if evm_decode._network(table) else '') %}
     {% set has_times = 'Nullable' not in table.types.get('block_timestamp', 'Nullable') and 'String' not in table.types.block_timestamp %}
     {% set settled = evm_decode._by_block(payload, evm_decode._with_identities(table, 'SELECT rivals.* FROM (' ~ rivals
-        ~ ') AS rivals LEFT SEMI JOIN (' ~ evm_decode._blocks(table, payload, where, 'NOT is_tidy') ~ ') AS disputed ON ' ~ join)) %}
+        ~ ') AS rivals LEFT SEMI JOIN (' ~ evm_decode._blocks(table, keys, where, 'NOT is_tidy') ~ ') AS disputed ON ' ~ join)) %}
 {# Nearly every block has nothing to settle, and streams past. Through the join, a WHERE on the time picks blocks. #}
 SELECT {{ payload | join(', ') }} FROM ({{ evm_decode._undisputed(table, payload, blocks, wanted) }}) AS streamed
-LEFT SEMI JOIN ({{ evm_decode._blocks(table, payload, where, 'is_tidy') }}) AS tidy
+LEFT SEMI JOIN ({{ evm_decode._blocks(table, keys, where, 'is_tidy') }}) AS tidy
     ON {{ join }}{{ ' AND _evm_block_timestamp = time' if has_times }}
 UNION ALL
 {% if has_times and not blocks and not table.engine.is_keyed_by_place %}
@@ -36,7 +37,7 @@ UNION ALL
 SELECT settled.* FROM ({{ settled }}) AS settled
 LEFT SEMI JOIN (
     SELECT DISTINCT _evm_block_number AS block, _evm_block_timestamp AS time
-    FROM ({{ evm_decode._source(table, payload if where[1] else evm_decode._keys(table), where) }})
+    FROM ({{ evm_decode._source(table, keys, where) }})
 ) AS times ON {{ evm_decode._is_same_block(table) }} AND if(getSetting('enable_shared_storage_snapshot_in_query'), _evm_block_timestamp = time, 1)
 {% else %}
 {{ settled }}
@@ -57,8 +58,7 @@ LEFT SEMI JOIN (
 
 {# A block is tidy if it has one hash, one time and one row in each place. That holds for the rows which another
    part of the query reads only if the two share a snapshot, and only the reader can set that. #}
-{% macro _blocks(table, payload, where, having) %}
-{% set keys = payload if where[1] else evm_decode._keys(table) %}
+{% macro _blocks(table, keys, where, having) %}
 SELECT _evm_block_number AS block, _evm_network AS network, min(_evm_block_timestamp) AS time,
     getSetting('enable_shared_storage_snapshot_in_query') AND ifNull(time = max(_evm_block_timestamp), 1)
     AND min(ifNull(_evm_block_hash, '')) = max(ifNull(_evm_block_hash, ''))
