@@ -1,8 +1,9 @@
-"""Plays the cases of `tests/cases/{view,scan,input}_cases.jsonl`.
+"""Plays the cases of `tests/cases` that have steps.
 
 A case's `data` has `files`, `node` (see `tests.support.node`) and `steps`, in order:
 
-    {"run": [ARG...]}  The program must exit 0. {rpc}, {url} and {db} are filled in.
+    {"run": [ARG...]}  The program must exit 0. {rpc}, {url} and {db} are filled in, and so is
+                       {rpc2}, the node of another chain, whose state is the node's `second`.
         "rows", "keys"     Those keys of its JSON lines must equal the rows.
         "pipe"             Its output is run as SQL.
         "or_says"          The case also passes if it fails with a message that matches.
@@ -34,13 +35,15 @@ def each_case(name: str) -> Callable[..., Any]:
 
 def play(case: Json, clickhouse: ClickHouse, folder: Path) -> None:
     data = case["data"]
-    with Node(data.get("node", {})) as node:
-        values = {"{rpc}": node.url, "{url}": clickhouse.origin, "{db}": clickhouse.database}
+    with Node(data.get("node", {})) as node, Node({}) as second:
+        values = {"{rpc}": node.url, "{rpc2}": second.url}
+        values |= {"{url}": clickhouse.origin, "{db}": clickhouse.database}
         for step in [{"files": data.get("files", {})}, *data["steps"]]:
             for name, text in step.get("files", {}).items():
                 (folder / name).parent.mkdir(exist_ok=True)
                 (folder / name).write_text(text, encoding="utf-8")
             node.state.update(step.get("node", {}))
+            second.state = node.state.get("second", {})
             got: list[list[Any]] | None = None
             if "sql" in step:
                 lines = clickhouse.text(step["sql"], "TSVRaw").splitlines()

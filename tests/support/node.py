@@ -3,6 +3,7 @@
 Its state has `head`, `finalized` and `logs` (block, address, topics, data), with one transaction
 to a block. A log is emitted `times` times, with an index each, and each is `sent` so many times in
 a reply; `raw` overrides its fields. The oddities are the other keys that the methods read.
+Without `contracts` or `senders`, the node lacks the methods that read them.
 """
 
 import collections
@@ -72,13 +73,57 @@ class Node(ThreadingHTTPServer):
         blocks = range(1, self.state["head"] + 1 if self.state.get("busy") else 0)
         return [*self.state["logs"], *({**other, "block": block} for block in blocks)]
 
+    def part(self, key: str) -> Any:
+        if key not in self.state:
+            raise RpcError(-32601, "method not found")
+        return self.state[key]
+
+    def contract(self, address: str, tag: str) -> Json:
+        """`contracts` has each address's states, the oldest first: from, code, slots and calls."""
+        states = reversed(self.part("contracts").get(address.lower(), []))
+        begun = (one for one in states if one.get("from", 0) <= self.number(tag))
+        return next(begun, {"code": "0x"})
+
+    def transactions(self) -> list[Json]:
+        """`senders` has block, from, to, perhaps hash, and `unlisted` if the block omits it."""
+        return [
+            {
+                "hash": digest("tx", one["block"]),
+                "blockNumber": hex(one["block"]),
+                "blockHash": self.hash(one["block"]),
+                **one,
+            }
+            for one in self.part("senders")
+        ]
+
+    def eth_getCode(self, address: str, tag: str) -> Any:
+        return self.contract(address, tag).get("code", "0x6080")
+
+    def eth_getStorageAt(self, address: str, slot: str, tag: str) -> Any:
+        slots = self.contract(address, tag).get("slots", {})
+        return slots.get(f"0x{int(slot, 16):064x}", "0x" + "00" * 32)
+
+    def eth_call(self, call: Json, tag: str) -> Any:
+        """`calls` has, by selector, the bytes returned or an error's code and message."""
+        contract = self.contract(call["to"], tag)
+        otherwise = "0x" if contract.get("code") == "0x" else [3, "execution reverted"]
+        result = contract.get("calls", {}).get(call["data"][:10], otherwise)
+        if isinstance(result, list):
+            raise RpcError(*result)
+        return result
+
+    def eth_getTransactionByHash(self, wanted: str) -> Json | None:
+        if "hash_refusal" in self.state:
+            raise RpcError(*self.state["hash_refusal"])
+        return next((one for one in self.transactions() if one["hash"] == wanted), None)
+
     def eth_chainId(self) -> str:
         return hex(self.state.get("chain", 777))
 
     def eth_blockNumber(self) -> str:
         return hex(self.state["head"])
 
-    def eth_getBlockByNumber(self, tag: str, _whole: bool = False) -> Json | None:
+    def eth_getBlockByNumber(self, tag: str, whole: bool = False) -> Json | None:
         number = self.number(tag)
         if number < self.state.get("first_block", 0):
             raise RpcError(-32000, self.state["too_early"])
@@ -88,18 +133,20 @@ class Node(ThreadingHTTPServer):
             return None
         parent = next((n for n in range(number - 1, -1, -1) if not self.skipped(n)), -1)
         has_logs = any(log["block"] == number for log in self.all_logs())
+        sent = self.transactions() if "senders" in self.state else []
+        listed = [one for one in sent if one["block"] == number and not one.get("unlisted")]
         return {
             "number": hex(number),
             "hash": self.hash(number),
             "parentHash": self.hash(parent),
             "timestamp": self.time(number),
-            "transactions": [],
+            "transactions": [one if whole else one["hash"] for one in listed],
             "logsBloom": "0x" + ("ff" if has_logs else "00") * 256,
         }
 
-    def eth_getBlockByHash(self, wanted: str, _whole: bool = False) -> Json | None:
+    def eth_getBlockByHash(self, wanted: str, whole: bool = False) -> Json | None:
         found = [n for n in range(self.state["head"] + 1) if self.hash(n) == wanted]
-        return self.eth_getBlockByNumber(hex(found[0])) if found else None
+        return self.eth_getBlockByNumber(hex(found[0]), whole) if found else None
 
     def eth_getLogs(self, wanted: Json) -> list[Json] | None:
         state = self.state
@@ -159,9 +206,12 @@ class _Handler(BaseHTTPRequestHandler):
         self.answer(200, [*map(reply, asked)] if isinstance(asked, list) else reply(asked))
 
     def do_GET(self) -> None:
-        """It is also the explorer: `sourcify` has the reply for each address."""
-        found = re.match(r"/v2/contract/\d+/(\w+)", self.path)
-        reply = found and self.server.state.get("sourcify", {}).get(found[1].lower())
+        """It is also the explorer: `sourcify` and `blockscout` have each address's reply."""
+        reply = None
+        paths = {"sourcify": r"/v2/contract/\d+/", "blockscout": "/api/v2/smart-contracts/"}
+        for service, path in paths.items():
+            if found := re.match(rf"{path}(\w+)", self.path):
+                reply = self.server.state.get(service, {}).get(found[1].lower())
         self.answer(200 if reply else 404, reply or {"match": None})
 
     def answer(self, status: int, value: object) -> None:
