@@ -19,6 +19,7 @@ mod registry;
 #[cfg(feature = "cli")]
 mod scan;
 #[cfg(feature = "cli")]
+#[allow(dead_code, unused_imports)]
 mod sql;
 #[cfg(feature = "cli")]
 mod store;

@@ -3,7 +3,10 @@
 //! A template asks ClickHouse what its tables are, and comes to a [`Script`] of named statements.
 //! The pipeline's macros are the dbt package's own files, so both give the same rows.
 
-mod render;
+mod declared;
+mod macros;
+mod pipeline;
+mod raw_table;
 mod script;
 mod table;
 
@@ -14,26 +17,33 @@ use anyhow::{Result, ensure};
 use minijinja::{Value, context};
 use serde::{Deserialize, Serialize};
 
+pub use declared::Declared;
+pub use macros::Macros;
+pub use pipeline::Pipeline;
+pub use raw_table::{Filter, Named, RawKind, RawTable};
 pub use script::{Kind, Script, Statement};
 pub use table::Table;
 
 use crate::abi::Abi;
 use crate::clickhouse::{Client, Code};
 use crate::registry::Notify;
-use crate::typed::quote::literal;
+use crate::typed::quote::{identifier, literal};
 use crate::typed::{self, Request};
+use macros::laid_out;
 
 /// Where the statements will run.
-#[derive(Clone, Default, Serialize)]
+#[derive(Clone, Serialize)]
 pub struct Target<'a> {
     #[serde(skip)]
     client: Option<&'a Client>,
+    #[serde(skip)]
+    pub macros: Macros,
     /// Empty, or ` ON CLUSTER 'name'`.
     cluster: String,
     /// The database replicates its tables itself.
     pub is_replicated: bool,
     /// The user may read `system.parts`.
-    sees_parts: bool,
+    pub sees_parts: bool,
     /// The names that a view must not take: tables, and users' own views that look like typed ones.
     tables: Vec<String>,
 }
@@ -42,7 +52,14 @@ impl<'a> Target<'a> {
     /// With no client, only the functions and the registry can be made.
     pub fn new(client: Option<&'a Client>, cluster: Option<&str>) -> Result<Self> {
         let cluster = cluster.map(|name| format!(" ON CLUSTER {}", literal(name)));
-        let mut target = Self { client, cluster: cluster.unwrap_or_default(), ..Self::default() };
+        let mut target = Self {
+            client,
+            macros: Macros::new(client)?,
+            cluster: cluster.unwrap_or_default(),
+            is_replicated: false,
+            sees_parts: false,
+            tables: Vec::new(),
+        };
         if let Some(client) = client {
             target.is_replicated = client.value(
                 "SELECT toBool(engine IN ('Replicated', 'Shared')) AS value
@@ -62,7 +79,30 @@ impl<'a> Target<'a> {
     }
 
     pub fn render(&self, template: &str, values: Value, notify: Notify) -> Result<Script> {
-        render::render(template, context! { target => self, ..values }, self.client, notify)
+        self.macros.render(template, context! { target => self, ..values }, notify)
+    }
+
+    pub fn client(&self) -> Option<&'a Client> {
+        self.client
+    }
+
+    /// A `Replicated` or `Shared` database runs each statement on all its replicas itself, and
+    /// refuses `ON CLUSTER`.
+    pub fn on_cluster(&self) -> &str {
+        if self.is_replicated { "" } else { &self.cluster }
+    }
+
+    /// The statement that makes a view. `clauses` follow its name, and `tail` its query.
+    pub fn view(&self, name: &str, clauses: &str, query: &str, tail: &str) -> Result<Statement> {
+        // `CREATE OR REPLACE VIEW` would drop a table of that name, with its rows.
+        ensure!(
+            !self.tables.iter().any(|table| table == name),
+            "{name} is a table or a view of your own, and a view of ours would replace it; \
+            rename it, or use another --database"
+        );
+        let (quoted, cluster, query) = (identifier(name), self.on_cluster(), laid_out(query));
+        let sql = format!("CREATE OR REPLACE VIEW {quoted}{cluster}{clauses} AS\n{query}{tail}");
+        Ok(Statement { kind: Kind::View, name: name.into(), sql })
     }
 }
 
@@ -185,6 +225,6 @@ pub fn logs_with_topic(
 ) -> Result<String> {
     let addresses: Vec<_> = addresses.iter().map(|address| format!("{address:x}")).collect();
     let values = context! { options => sources, addresses, topic => format!("{topic:x}") };
-    let target = Target { client: Some(client), ..Target::default() };
+    let target = Target::new(Some(client), None)?;
     Ok(target.render("logs_with_topic.sql", values, &mut drop)?.query("logs").into())
 }
