@@ -65,7 +65,8 @@ pub struct Views {
     #[command(flatten)]
     #[serde(flatten)]
     sources: Sources,
-    /// Show addresses and hashes as 0x and lower-case hex, whatever the table holds
+    /// Show addresses and hashes as 0x and lower-case hex; =false keeps the table's form
+    /// [default: true]
     #[arg(long, value_name = "BOOL", num_args = ..=1, require_equals = true, default_missing_value = "true", action = Set)]
     hex_text: Option<bool>,
     #[command(flatten)]
@@ -117,7 +118,7 @@ pub fn given(groups: impl Serialize) -> Result<Given> {
 
 /// For a command that remembers nothing.
 pub fn alone(group: impl Serialize) -> Result<Flags> {
-    Flags::default().with(&given([group])?)
+    Flags::defaults().with(&given([group])?)
 }
 
 /// A remembered flag as a user would type it.

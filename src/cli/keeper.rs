@@ -79,9 +79,7 @@ impl<'a> Keeper<'a> {
 
     /// After a scan, the stored tables get its last blocks, and the views its factories' children.
     pub fn finish(&mut self) -> Result<()> {
-        if let Some(refresh) = &self.synced.children {
-            self.client.execute(refresh)?;
-        }
+        self.synced.refresh(self.client)?;
         if !self.step()? {
             self.sync(&Folder::read(self.dir, &mut drop)?)?;
         }

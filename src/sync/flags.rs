@@ -27,8 +27,28 @@ pub struct Flags {
 }
 
 impl Flags {
+    /// Those of a new database.
+    pub fn defaults() -> Self {
+        Self { views: Views { hex_text: true, ..Views::default() }, ..Self::default() }
+    }
+
     pub fn recall(client: &Client) -> Result<Self> {
-        memory::recall(client, memory::FLAGS)
+        if let Some(remembered) = memory::recall(client, memory::FLAGS)? {
+            return Ok(remembered);
+        }
+        // Release 0.2 remembered no flags, so only its views tell the form of addresses.
+        let shows_tables_form: bool = client.value(
+            "SELECT toBool(countIf(name = '_evm_synced') > 0 AND countIf(startsWith(name, 'decoded_')
+                AND position(as_select, ' _evm_transaction_hash AS transaction_hash') > 0) > 0) AS value
+            FROM system.tables WHERE database = currentDatabase()",
+        )?;
+        Ok(if shows_tables_form { Self::default() } else { Self::defaults() })
+    }
+
+    /// What `--reset` leaves. Queries depend on the form of addresses, so only its flag changes it.
+    pub fn reset(&self) -> Self {
+        let views = Views { hex_text: self.views.hex_text, ..Views::default() };
+        Self { views, ..Self::default() }
     }
 
     /// These flags, but for those that are given.

@@ -93,10 +93,14 @@ pub struct Request<'a> {
 pub struct Synced {
     pub flags: Flags,
     pub stored: Vec<Stored>,
-    /// Notes the factories' children so far, which spares each query the search.
-    pub children: Option<String>,
-    /// The same for the typed views over the stored table.
-    typed_children: Option<String>,
+    /// Statements that bring tables of ours up to date, such as that of factories' children.
+    refreshes: Vec<String>,
+}
+
+impl Synced {
+    pub fn refresh(&self, client: &Client) -> Result<()> {
+        Ok(self.refreshes.iter().try_for_each(|statement| client.execute(statement))?)
+    }
 }
 
 impl Syncer<'_> {
@@ -104,7 +108,7 @@ impl Syncer<'_> {
         let client = self.client;
         let flags_now = || -> Result<(Flags, Flags)> {
             let old = Flags::recall(client)?;
-            let new = (request.flags)(if request.reset { Flags::default() } else { old.clone() })?;
+            let new = (request.flags)(if request.reset { old.reset() } else { old.clone() })?;
             Ok((old, new))
         };
         let (mut old, mut flags) = flags_now()?;
@@ -152,9 +156,9 @@ impl Syncer<'_> {
             stored.push(table);
         }
         self.typed_views(&typed, &functions)?;
-        let refresh = |script: &Script| script.of_kind(Kind::Refresh).next().map(|s| s.sql.clone());
-        let (children, typed_children) = (refresh(&views), refresh(&typed));
-        Ok(Synced { flags, stored, children, typed_children })
+        let refreshes = views.of_kind(Kind::Refresh).chain(typed.of_kind(Kind::Refresh));
+        let refreshes = refreshes.map(|statement| statement.sql.clone()).collect();
+        Ok(Synced { flags, stored, refreshes })
     }
 
     /// A follower's step. Returns false, and does nothing, if another run has changed the flags.
@@ -170,6 +174,7 @@ impl Syncer<'_> {
                 if !has_same_flags()? {
                     return Ok(false);
                 }
+                synced.refresh(self.client)?;
             }
             if let Some(lease) = &lease {
                 let name = &*table.name;
@@ -178,9 +183,6 @@ impl Syncer<'_> {
                 let progress = table.catch_up(lease, false, report)?;
                 (self.report)(Change::Stored { table: name, progress });
             }
-        }
-        if let Some(statement) = synced.typed_children.as_ref().filter(|_| lease.is_some()) {
-            self.client.execute(statement)?;
         }
         Ok(true)
     }
