@@ -63,41 +63,12 @@ CREATE TABLE IF NOT EXISTS _evm_children_if_any{{ on_cluster }} (row String) ENG
 
 {% call view('_evm_listed_contracts') %}
 WITH (SELECT count() > 0 FROM contracts_factory_registry) AS has_factories
-SELECT arrayJoin(if(has_factories AND count() = 0, ['["error", "this user may not read the view _evm_children"]'], groupArray(child))) AS row
+SELECT arrayJoin(if(has_factories AND count() = 0, [{{ evm_decode._refusal('this user may not read the view _evm_children') }}], groupArray(child))) AS row
 FROM (SELECT row AS child FROM _evm_children_if_any WHERE _table = if(has_factories, '_evm_children', ''))
 UNION ALL
 {{ evm_decode._listed('contracts_registry') }}
-UNION ALL
-{{ evm_decode._registry_rows('filed', '(SELECT contract_address FROM event_signatures UNION ALL
-    SELECT contract_address FROM function_signatures UNION ALL SELECT address FROM abi_versions)', [], ['contract_address']) }}
 {% endcall %}
 
-{# Each contract's name and type. One with no name of its own has that of its ABI's source. #}
 {% call view('_evm_labels') %}
-WITH names AS (
-    SELECT {{ evm_decode._typed_address('contract_address') }} AS named,
-        argMin(contract_name, (implementation_address != '', contract_name)) AS name
-    FROM (
-        SELECT contract_address, implementation_address, contract_name FROM event_signatures
-        UNION ALL
-        SELECT contract_address, implementation_address, contract_name FROM function_signatures
-    )
-    WHERE contract_name != '' GROUP BY named
-)
-SELECT contract, argMinIf(names.name, (source != contract, names.name), names.name != '') AS name, minIf(listed_as, listed_as != '') AS type
-FROM (
-    SELECT {{ evm_decode._typed_address('address') }} AS contract, contract_type AS listed_as,
-        {{ evm_decode._typed_address('abi_source_address') }} AS source
-    FROM (
-        SELECT address, contract_type, abi_source_address FROM contracts_registry
-        UNION ALL
-        SELECT address, contract_type, abi_source_address FROM factory_children
-        UNION ALL
-        SELECT address, '', abi_source_address FROM abi_versions
-    )
-    UNION ALL
-    SELECT named, '', named FROM names
-) AS listed
-LEFT ANY JOIN names ON source = named
-GROUP BY contract
+{{ evm_decode._labels('factory_children') }}
 {% endcall %}

@@ -66,14 +66,14 @@ SELECT toBool(count()) AS value FROM contracts_factory_registry
 SELECT toUInt32(key) AS key, sum(hash) AS value FROM (
     {% for one in kinds %}
     {{ 'UNION ALL' if not loop.first }}
-    SELECT bitAnd({{ hash_of('contract') }}, {{ group_mask }}) AS key, cityHash64(contract, periods, one_key, entries) AS hash
-    FROM (SELECT *, arrayJoin(arrayPushBack(periods.3, usual_key)) AS one_key FROM ({{ evm_decode._contracts(abis) }})) AS contracts
+    SELECT bitAnd({{ hash_of('contract') }}, {{ group_mask }}) AS key, cityHash64(contract, only_chain, periods, one_key, entries) AS hash
+    FROM (SELECT *, arrayJoin(arrayPushBack(periods.abi_key, abi_key)) AS one_key FROM ({{ evm_decode._contracts(abis) }})) AS contracts
     LEFT ANY JOIN (
-        SELECT _evm_key, sum(cityHash64(_evm_from, _evm_excerpt)) AS entries FROM ({{ evm_decode._excerpts(abis, one) }}) GROUP BY _evm_key
+        SELECT abi_key AS _evm_key, sum(cityHash64(selector_start, excerpt)) AS entries FROM ({{ evm_decode._excerpts(abis, one) }}) GROUP BY _evm_key
     ) AS excerpts ON one_key = _evm_key
     {% if abis.all_contracts %}
     UNION ALL
-    SELECT {{ group_mask + 1 }}, cityHash64(*) FROM ({{ evm_decode._shared_entries(abis, one, 'entry') }})
+    SELECT {{ group_mask + 1 }}, cityHash64(*) FROM ({{ evm_decode._shared_entries(abis, one) }})
     {% endif %}
     {% endfor %}
     {% if 'contract_' in asked %}

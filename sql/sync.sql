@@ -15,5 +15,3 @@
     address String,
     alias String
 {% endcall %}
-
-{% include "registry.sql" %}

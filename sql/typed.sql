@@ -3,9 +3,6 @@
 {% set tables = evm_decode._described(options, target.cluster) %}
 {% do evm_decode._check_extra_columns(options.extra_columns, ['block_hash'] + evm_decode._typed_extra_columns(tables.values() | last) | list) %}
 {% set abis = {} if standalone or 'logs' not in tables else evm_decode._registry(options, tables) %}
-{% if abis %}
-{% include "registry.sql" %}
-{% endif %}
 
 {# The contracts that the options pick, or nothing for all. #}
 {% set contracts %}

@@ -15,7 +15,6 @@
     {% do evm_decode._fail(none, 'tx_from and tx_to come from the table that --transactions names') %}
 {% endif %}
 
-{% include "registry.sql" %}
 {% include "children.sql" %}
 
 {% for kind, table in tables.items() %}

@@ -64,7 +64,8 @@ def test_a_sync_of_the_old_folder_changes_no_row_of_the_old_registry(ch, cli, re
 
     def registry():
         tables = [*names, "contracts_factory_registry"]
-        return [sorted(ch.rows(f"SELECT * FROM {table} FINAL")) for table in tables]
+        query = "SELECT * EXCEPT ('^chain_id$') FROM {} FINAL"
+        return [sorted(ch.rows(query.format(table))) for table in tables]
 
     before = registry()
     sync(cli, ch, release)

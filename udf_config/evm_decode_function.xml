@@ -219,14 +219,73 @@
         <stderr_reaction>throw</stderr_reaction>
     </function>
     <function>
-        <name>_evm_registry</name>
+        <name>_evm_contracts</name>
         <type>executable_pool</type>
-        <command>evm-decode serve evm_registry</command>
+        <command>evm-decode serve evm_contracts</command>
         <format>ArrowStream</format>
-        <argument><name>question</name><type>String</type></argument>
         <argument><name>kind</name><type>String</type></argument>
-        <argument><name>rows</name><type>Nullable(String)</type></argument>
-        <return_type>Map(String, String)</return_type>
+        <argument><name>facts</name><type>Nullable(String)</type></argument>
+        <return_type>Array(Tuple(contract String, only_chain UInt64, abi_key UInt64, periods Array(Tuple(chain_id UInt64, is_any_chain Bool, from_block UInt64, from_log_index UInt64, abi_key UInt64))))</return_type>
+        <deterministic>true</deterministic>
+        <pool_size>64</pool_size>
+        <max_command_execution_time>120</max_command_execution_time>
+        <command_read_timeout>30000</command_read_timeout>
+        <command_write_timeout>120000</command_write_timeout>
+        <stderr_reaction>throw</stderr_reaction>
+    </function>
+    <function>
+        <name>_evm_excerpts</name>
+        <type>executable_pool</type>
+        <command>evm-decode serve evm_excerpts</command>
+        <format>ArrowStream</format>
+        <argument><name>kind</name><type>String</type></argument>
+        <argument><name>facts</name><type>Nullable(String)</type></argument>
+        <return_type>Array(Tuple(abi_key UInt64, selector_start UInt64, topic_counts Array(UInt64), excerpt String, is_ambiguous Bool))</return_type>
+        <deterministic>true</deterministic>
+        <pool_size>64</pool_size>
+        <max_command_execution_time>120</max_command_execution_time>
+        <command_read_timeout>30000</command_read_timeout>
+        <command_write_timeout>120000</command_write_timeout>
+        <stderr_reaction>throw</stderr_reaction>
+    </function>
+    <function>
+        <name>_evm_shared_entries</name>
+        <type>executable_pool</type>
+        <command>evm-decode serve evm_shared_entries</command>
+        <format>ArrowStream</format>
+        <argument><name>kind</name><type>String</type></argument>
+        <argument><name>facts</name><type>Nullable(String)</type></argument>
+        <return_type>Array(Tuple(topic_count UInt64, selector_start UInt64, excerpt String, is_catalogued Bool))</return_type>
+        <deterministic>true</deterministic>
+        <pool_size>64</pool_size>
+        <max_command_execution_time>120</max_command_execution_time>
+        <command_read_timeout>30000</command_read_timeout>
+        <command_write_timeout>120000</command_write_timeout>
+        <stderr_reaction>throw</stderr_reaction>
+    </function>
+    <function>
+        <name>_evm_layout_matches</name>
+        <type>executable_pool</type>
+        <command>evm-decode serve evm_layout_matches</command>
+        <format>ArrowStream</format>
+        <argument><name>kind</name><type>String</type></argument>
+        <argument><name>facts</name><type>Nullable(String)</type></argument>
+        <return_type>Array(Tuple(contract String, periods Array(Tuple(chain_id UInt64, is_any_chain Bool, from_block UInt64, from_log_index UInt64, layout String))))</return_type>
+        <deterministic>true</deterministic>
+        <pool_size>64</pool_size>
+        <max_command_execution_time>120</max_command_execution_time>
+        <command_read_timeout>30000</command_read_timeout>
+        <command_write_timeout>120000</command_write_timeout>
+        <stderr_reaction>throw</stderr_reaction>
+    </function>
+    <function>
+        <name>_evm_chain_conflicts</name>
+        <type>executable_pool</type>
+        <command>evm-decode serve evm_chain_conflicts</command>
+        <format>ArrowStream</format>
+        <argument><name>kind</name><type>String</type></argument>
+        <argument><name>facts</name><type>Nullable(String)</type></argument>
+        <return_type>Array(Tuple(conflict String))</return_type>
         <deterministic>true</deterministic>
         <pool_size>64</pool_size>
         <max_command_execution_time>120</max_command_execution_time>

@@ -10,7 +10,7 @@
         {{ evm_decode._listed('contracts_registry',
             condition=evm_decode._typed_address('address') ~ ' ' ~ evm_decode._in(table, evm_decode._factories())) }}
         UNION ALL
-        {{ evm_decode._registry_rows('spare', 'contracts_factory_registry', ['child_abi_source_address']) }}
+        {{ evm_decode._spare_sources('contracts_factory_registry', 'child_abi_source_address') }}
     {% endset %}
     {% set abis = {'listed': listed, 'contracts': evm_decode._factories(), 'versions': 'abi_versions',
         'signatures': {'event': 'event_signatures'}} %}

@@ -1,10 +1,12 @@
 //! One event, function or error, with its selector and its written forms.
 
+use std::collections::HashMap;
+
 use alloy_primitives::{B256, keccak256};
 use serde_json::{Value, json};
 
 use super::Abi;
-use super::types::{Param, ParamList};
+use super::types::{NamePlaces, Param, ParamList};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
@@ -97,6 +99,35 @@ impl Entry {
     /// An event's whole hash, or the first four bytes of another entry's.
     pub fn selector(&self) -> Vec<u8> {
         self.hash()[..if self.kind == Kind::Event { 32 } else { 4 }].to_vec()
+    }
+
+    /// How many topics its logs have. It is 0 for a function or an error.
+    pub fn topic_count(&self) -> usize {
+        let indexed = self.inputs.iter().filter(|param| param.indexed).count();
+        indexed + usize::from(self.kind == Kind::Event && !self.anonymous)
+    }
+
+    /// Whether the two read the same bytes as the same values, whatever they call them.
+    pub fn has_layout_of(&self, other: &Self) -> bool {
+        self.signature() == other.signature()
+            && self.flags().eq(other.flags())
+            && ParamList(&self.outputs).to_string() == ParamList(&other.outputs).to_string()
+    }
+
+    /// Whether two of these can fit one row, and would then put a value under another's name.
+    pub fn any_conflict<'a>(entries: impl IntoIterator<Item = &'a Self>) -> bool {
+        let mut seen = HashMap::<_, (&Self, NamePlaces, NamePlaces)>::new();
+        entries.into_iter().any(|entry| {
+            let (first, inputs, outputs) = (seen.entry((entry.signature(), entry.topic_count())))
+                .or_insert_with(|| (entry, NamePlaces::default(), NamePlaces::default()));
+            first.flags().ne(entry.flags())
+                || !inputs.admit(&entry.inputs)
+                || !outputs.admit(&entry.outputs)
+        })
+    }
+
+    fn flags(&self) -> impl Iterator<Item = bool> {
+        self.inputs.iter().map(|param| param.indexed)
     }
 
     pub fn mutability(&self) -> &str {

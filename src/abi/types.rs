@@ -1,6 +1,6 @@
 //! ABI types and parameters.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 
 /// A type that fills one word.
@@ -162,11 +162,28 @@ impl fmt::Display for Brackets {
 }
 
 /// Whether a name stands in one place here and in another there, so that to read the one list by
-/// the other's names would swap values.
+/// the other's names would swap values. The components of tuples count too.
 pub fn moves_a_name(here: &[Param], there: &[Param]) -> bool {
-    let (here, there) = (keys(here), keys(there));
-    let known = HashSet::<_>::from_iter(&there);
-    here.iter().zip(&there).any(|(own, other)| own != other && known.contains(own))
+    let mut places = NamePlaces::default();
+    !(places.admit(here) && places.admit(there))
+}
+
+/// Where each name stands in some lists of parameters, and in the tuples among them.
+#[derive(Default)]
+pub(super) struct NamePlaces {
+    places: HashMap<String, usize>,
+    inside: HashMap<usize, NamePlaces>,
+}
+
+impl NamePlaces {
+    /// False if an earlier list has one of these names in another place.
+    pub fn admit(&mut self, params: &[Param]) -> bool {
+        keys(params).into_iter().zip(params).enumerate().all(|(at, (key, param))| {
+            let components = param.ty.json_parts().1;
+            *self.places.entry(key).or_insert(at) == at
+                && components.is_none_or(|fields| self.inside.entry(at).or_default().admit(fields))
+        })
+    }
 }
 
 /// A distinct key for each parameter: its name or `argN`, with `_N` added while that is taken.

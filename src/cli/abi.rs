@@ -17,6 +17,7 @@ use crate::registry::{
     AbiFile, Address, Contract, ContractsFile, Explorers, Histories, Log, Notice, Services,
     parse_address, upgrade_topics,
 };
+use crate::resolve::Filing;
 use crate::scan;
 use crate::sql::{self, Table};
 
@@ -60,6 +61,9 @@ pub enum Command {
         /// The contract is a proxy, and the ABI is that of this implementation
         #[arg(long, value_name = "ADDRESS", value_parser = parse_address)]
         implementation: Option<Address>,
+        /// The chain that the contract is on [default: any]
+        #[arg(long, value_name = "ID")]
+        chain: Option<u64>,
         /// The contract's name [default: its name in the file, or the file's]
         #[arg(long)]
         name: Option<String>,
@@ -159,12 +163,11 @@ pub fn run(command: Command) -> Result<()> {
             let explorers = Explorers::new((*services).into(), authorities);
             fetch(addresses.into_iter().collect(), histories.as_ref(), &target, explorers)
         }
-        Command::Add { address, abi_file, contract, implementation, name, target } => {
+        Command::Add { address, abi_file, contract, implementation, chain, name, target } => {
             let file = AbiFile::read(&abi_file, contract.as_deref(), &mut print_notice)?;
             let (abi_json, name) = (to_json_array(&file.text)?, name.unwrap_or(file.name));
             target.store(&[Contract {
-                address,
-                implementation,
+                filing: Filing { contract: address, implementation, chain_id: chain.unwrap_or(0) },
                 abi_json,
                 name,
                 source: "manual",
@@ -209,12 +212,16 @@ fn fetch(
     for (&address, done) in addresses.iter().zip(1..) {
         let history = histories.map_or(Vec::new(), |all| all.implementations(address));
         let mut fetched = explorers.fetch(address, &history);
-        let is_proxy = fetched.contracts.iter().any(|one| one.implementation.is_some());
+        let is_proxy = fetched.contracts.iter().any(|one| one.filing.implementation.is_some());
         if histories.is_some() && history.is_empty() && is_proxy {
             fetched.warnings.push(format!("the logs have no Upgraded event of {address:#x}"));
         }
-        let stays =
-            |implementation| !target.force && known.contains_key(&(address, implementation));
+        let stays = |implementation| {
+            let has = |chain_id| {
+                known.contains_key(&Filing { contract: address, implementation, chain_id })
+            };
+            !target.force && (has(0) || has(explorers.chain_id))
+        };
         failed += usize::from(fetched.missing.iter().any(|(which, _)| !stays(*which)));
         progress.suspend(|| {
             fetched.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
@@ -256,7 +263,7 @@ impl Target {
             let _ = writeln!(
                 io::stdout(),
                 "{}: {outcome}",
-                label(contract.address, contract.implementation)
+                label(contract.filing.contract, contract.filing.implementation)
             );
         }
         Ok(())

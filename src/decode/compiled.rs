@@ -7,7 +7,7 @@ use super::plan::{Picked, Plan};
 use super::scalar::Word;
 use super::walk::Row;
 use super::{Params, type_list};
-use crate::abi::{Abi, AbiProblem, Kind};
+use crate::abi::{Abi, AbiProblem, Entry, Kind};
 
 /// The reverts that the compiler itself raises.
 const BUILT_IN_ERRORS: &str = "error Error(string)\nerror Panic(uint256)";
@@ -44,11 +44,10 @@ impl Compiled {
         let built_in = (kind == Kind::Error).then(|| Abi::parse(BUILT_IN_ERRORS.as_bytes()));
         let entries = built_in.iter().flat_map(|abi| &abi.entries).chain(abi.of_kind(kind));
         let (anonymous, named): (Vec<_>, Vec<_>) = entries.partition(|entry| entry.anonymous);
-        let mut plans: Box<[Plan]> = named.into_iter().map(Plan::new).collect();
-        plans.sort_by_key(Key::of);
-        if kind == Kind::Event {
-            plans.chunk_by_mut(|a, b| Key::of(a) == Key::of(b)).for_each(mark_ambiguous);
-        }
+        let mut plans = Vec::from_iter(named.into_iter().map(|entry| (Plan::new(entry), entry)));
+        plans.sort_by_key(|(plan, _)| Key::of(plan));
+        plans.chunk_by_mut(|a, b| Key::of(&a.0) == Key::of(&b.0)).for_each(mark_ambiguous);
+        let plans: Box<[Plan]> = plans.into_iter().map(|(plan, _)| plan).collect();
         Self {
             kind,
             shortcuts: shortcuts(&plans),
@@ -244,12 +243,9 @@ impl Key {
     }
 }
 
-fn mark_ambiguous(rivals: &mut [Plan]) {
-    // The sort is stable, so each event's plans stay in the ABI's order.
-    rivals.sort_by_key(|plan| plan.hash);
-    for plans in rivals.chunk_by_mut(|a, b| a.hash == b.hash) {
-        let is_ambiguous = plans.iter().any(|plan| plan.flags().ne(plans[0].flags()));
-        plans.iter_mut().for_each(|plan| plan.is_ambiguous = is_ambiguous);
+fn mark_ambiguous(rivals: &mut [(Plan, &Entry)]) {
+    if rivals.len() > 1 && Entry::any_conflict(rivals.iter().map(|(_, entry)| *entry)) {
+        rivals.iter_mut().for_each(|(plan, _)| plan.is_ambiguous = true);
     }
 }
 

@@ -1,7 +1,7 @@
 //! One entry of an ABI, compiled for decoding.
 
 use super::Params;
-use super::layout::{ALLOCATION_OVERHEAD, Field, Layout};
+use super::layout::{ALLOCATION_OVERHEAD, Layout};
 use super::outcome::{Decoded, Outcome, RowFailure, Warnings};
 use super::scalar::Word;
 use super::walk::{Row, write_values};
@@ -31,11 +31,6 @@ impl Plan {
             name_len: entry.name.len(),
             signature: entry.signature().into(),
         }
-    }
-
-    /// For each parameter, whether it is indexed.
-    pub fn flags(&self) -> impl Iterator<Item = bool> {
-        self.inputs.fields.iter().map(|field| matches!(field, Field::Topic(_)))
     }
 
     /// For a list of types, which has no name.

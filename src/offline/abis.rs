@@ -8,9 +8,10 @@ use anyhow::Result;
 
 use super::{Payload, Record};
 use crate::abi::Kind;
-use crate::decode::Params;
 use crate::registry::{Folder, Notify};
-use crate::resolve::{Combination, Contracts, Entries, Lookups, Shared, excerpt_for};
+use crate::resolve::{
+    Chain, Combination, Entries, Excerpt, Lookups, Resolver, Shared, excerpt_for,
+};
 
 /// A label for the row, and ABI text.
 type Candidate<'a> = (&'a str, &'a [u8]);
@@ -22,7 +23,7 @@ pub struct Abis {
 }
 
 struct Registry {
-    contracts: Contracts,
+    contracts: Resolver,
     events: OfKind,
     functions: OfKind,
 }
@@ -30,7 +31,7 @@ struct Registry {
 struct OfKind {
     entries: Entries,
     shared: Shared,
-    excerpts: HashMap<Combination, Params>,
+    excerpts: HashMap<Combination, Vec<Excerpt>>,
     lookups: Lookups,
 }
 
@@ -48,11 +49,12 @@ impl Abis {
         }
         let folder = Folder::read(dir, notify)?;
         let [events, functions] = [Kind::Event, Kind::Function].map(|kind| {
-            let (entries, mut lookups) = (folder.entries(kind), Lookups::default());
+            let (entries, mut lookups) = (folder.entries(kind)?, Lookups::default());
             let shared = entries.shared(&mut lookups);
-            OfKind { entries, shared, excerpts: HashMap::new(), lookups }
+            anyhow::Ok(OfKind { entries, shared, excerpts: HashMap::new(), lookups })
         });
-        let registry = Registry { contracts: folder.contracts()?, events, functions };
+        let registry =
+            Registry { contracts: folder.contracts()?, events: events?, functions: functions? };
         Ok(Self { registry: Some(registry), general })
     }
 
@@ -75,16 +77,17 @@ impl Registry {
         let OfKind { entries, shared, excerpts, lookups } = of_kind;
         let selector = selector.and_then(|text| hex::decode(text).ok()).unwrap_or_default();
         let own = origin.address.as_str().and_then(|text| text.parse().ok()).and_then(|address| {
-            let held = self.contracts.at(address, origin.chain_id, origin.block_number.as_u64());
+            let chain = Chain::new(origin.chain_id.unwrap_or_default());
+            let held = self.contracts.at(address, chain, origin.block_number.as_u64())?;
             if !excerpts.contains_key(&held) {
-                excerpts.insert(held.clone(), entries.excerpts(&held, &[], lookups)?.clone());
+                excerpts.insert(held.clone(), entries.excerpts(&held, &[], lookups)?.to_vec());
             }
             Some(held)
         });
-        let shared = shared.get(topics, &selector).filter(|excerpt| !excerpt.is_catalogue);
+        let shared = shared.get(topics, &selector).filter(|excerpt| !excerpt.is_catalogued);
         [
-            own.map(|held| ("contract", excerpt_for(&excerpts[&held], &selector))),
-            shared.map(|excerpt| ("registry", &excerpt.text[..])),
+            own.map(|held| ("contract", excerpt_for(&excerpts[&held], &selector).as_bytes())),
+            shared.map(|excerpt| ("registry", excerpt.text.as_bytes())),
         ]
     }
 }

@@ -35,6 +35,7 @@ const FILES: [(&str, &[(&str, Holds)]); 4] = [
             ("contract_name", Text),
             ("source", Text),
             ("updated_at", Text),
+            ("chain_id", Number),
         ],
     ),
     (
@@ -46,6 +47,7 @@ const FILES: [(&str, &[(&str, Holds)]); 4] = [
             ("is_dynamic", Flag),
             ("start_blocktime", Text),
             ("discovery_source", Text),
+            ("chain_id", Number),
         ],
     ),
     (
@@ -59,6 +61,7 @@ const FILES: [(&str, &[(&str, Holds)]); 4] = [
             ("child_abi_source_address", Source),
             ("protocol", Text),
             ("start_blocktime", Text),
+            ("chain_id", Number),
         ],
     ),
     (

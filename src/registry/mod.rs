@@ -13,6 +13,7 @@ mod seeds;
 mod sheet;
 mod signatures;
 mod source;
+pub mod tables;
 mod upgrades;
 
 use std::fs;

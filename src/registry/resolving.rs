@@ -4,30 +4,36 @@ use anyhow::Result;
 
 use super::Folder;
 use crate::abi::Kind;
-use crate::resolve::{Contracts, Entries, Signature, Source, Version};
+use crate::resolve::{Entries, Filing, Resolver, Signature, Source, Version};
+
+const FILING: [&str; 3] = ["contract_address", "implementation_address", "chain_id"];
 
 impl Folder {
     /// Factories' children are not among them.
-    pub fn contracts(&self) -> Result<Contracts> {
-        let mut contracts = Contracts::default();
-        for [address] in self.cells("contracts_abi", ["contract_address"]) {
-            contracts.list(Source::read(""), [address.parse()?]);
+    pub fn contracts(&self) -> Result<Resolver> {
+        let mut contracts = Resolver::default();
+        contracts.lists_owners = true;
+        let event_names = self.cells("event_signatures", ["event_name"]);
+        for (cells, names) in self.cells("event_signatures", FILING).zip(event_names) {
+            contracts.add_abi(filing(cells)?, names);
         }
-        let columns = ["address", "abi_source_address"];
-        for [address, source] in self.cells("contracts_registry", columns) {
-            contracts.list(Source::read(source), [address.parse()?]);
+        for cells in self.cells("function_signatures", FILING) {
+            contracts.add_abi(filing(cells)?, [""; 0]);
+        }
+        let columns = ["address", "abi_source_address", "chain_id"];
+        for [address, source, chain] in self.cells("contracts_registry", columns) {
+            contracts.list_on(chain.parse()?, Source::read(source), [address.parse()?]);
         }
         let columns = ["address", "abi_source_address", "chain_id", "from_block", "to_block"];
         for [address, source, chain, from, to] in self.cells("abi_versions", columns) {
             let (chain, from_block, to_block) = (chain.parse()?, from.parse()?, to.parse()?);
             let version = Version { from_block, chain, to_block, source: Source::read(source) };
-            contracts.list(Source::read(""), [address.parse()?]);
-            contracts.histories.add_version(address.parse()?, version);
+            contracts.add_version(address.parse()?, version);
         }
         Ok(contracts)
     }
 
-    pub fn entries(&self, kind: Kind) -> Entries {
+    pub fn entries(&self, kind: Kind) -> Result<Entries> {
         let table = format!("{}_signatures", kind.keyword());
         let signatures: Vec<_> = match kind {
             Kind::Event => (self.cells(&table, ["event_name", "anonymous", "params"]))
@@ -41,11 +47,16 @@ impl Folder {
                 .map(|[name, inputs]| Signature { name, anonymous: "", inputs, outputs: "" })
                 .collect(),
         };
-        let owners = self.cells(&table, ["contract_address", "implementation_address"]);
+        let owners = self.cells(&table, FILING);
         let mut entries = Entries::new(kind);
         for (signature, owner) in signatures.into_iter().zip(owners) {
-            entries.add(signature, [owner.map(Source::read)]);
+            entries.add(signature, [filing(owner)?]);
         }
-        entries
+        Ok(entries)
     }
+}
+
+pub(super) fn filing([contract, implementation, chain_id]: [&str; 3]) -> Result<Filing> {
+    let implementation = Source::read(implementation).address();
+    Ok(Filing { contract: contract.parse()?, implementation, chain_id: chain_id.parse()? })
 }

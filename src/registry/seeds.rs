@@ -48,7 +48,13 @@ struct Seed {
 }
 
 impl Seed {
-    fn new(folder: &Path, SignatureTable { name, header, rows }: SignatureTable) -> Result<Self> {
+    fn new(folder: &Path, table: SignatureTable) -> Result<Self> {
+        let SignatureTable { name, mut header, mut rows } = table;
+        // With no chain to tell, the columns are dbt-cerebro's.
+        if rows.iter().all(|row| row.last().is_some_and(|chain_id| chain_id == "0")) {
+            header.pop();
+            rows = rows.into_iter().map(|row| row[..header.len()].to_vec()).collect();
+        }
         let path = folder.join(name).with_extension("csv");
         let kept: HashSet<_> = rows.iter().map(|row| identity(row)).collect();
         let mut dropped = read_rows(&path, &header)?;

@@ -4,10 +4,12 @@ use alloy_primitives::hex;
 use indexmap::IndexSet;
 use serde_json::Value;
 
+use super::address::without_invisible;
 use super::contracts::Stored;
 use super::sheet::defused;
-use super::{ContractsFile, Notice, Notify};
+use super::{ContractsFile, Notice, Notify, is_blank};
 use crate::abi::{Abi, Entry, Kind, Param};
+use crate::resolve::ANY_CHAIN;
 
 /// Those of events and functions are dbt-cerebro's.
 const TABLES: [(Kind, &str, &str); 3] = [
@@ -48,7 +50,8 @@ impl Signatures {
         let mut abis: Vec<_> = contracts.rows().filter_map(read).collect();
         abis.sort_by_cached_key(|(row, _)| row.key().ok());
         let tables = TABLES.map(|(kind, name, columns)| {
-            let header = CONTRACT_COLUMNS.into_iter().chain(columns.split(',')).map(String::from);
+            let header = CONTRACT_COLUMNS.into_iter().chain(columns.split(','));
+            let header = header.chain(["chain_id"]).map(String::from);
             let mut rows = IndexSet::new();
             for (contract, abi) in &abis {
                 let mut own: Vec<_> = abi.of_kind(kind).map(|entry| row(contract, entry)).collect();
@@ -66,7 +69,7 @@ fn read_abi(contracts: &ContractsFile, row: &Stored, notify: Notify) -> Option<A
     let place = format!("{path}, line {line}, contract {:.66} {:.66}", row.address, row.name);
     let place = place.trim_end();
     if let Err(error) = row.key() {
-        notify(Notice::Error(format!("{place}: {error}")));
+        notify(Notice::Error(format!("{place}: {error:#}")));
         return None;
     }
     let abi = Abi::parse(row.abi_json.as_bytes());
@@ -85,9 +88,11 @@ fn read_abi(contracts: &ContractsFile, row: &Stored, notify: Notify) -> Option<A
 }
 
 fn row(contract: &Stored, entry: &Entry) -> Vec<String> {
-    let with_prefix = |address: &str| match address.len() {
-        0 => String::new(),
-        len => format!("0x{}", &address[len - 40..]),
+    // dbt-cerebro's seeds keep the letter case.
+    let with_prefix = |cell: &str| {
+        let text = without_invisible(cell);
+        let digits = text.get(text.len().wrapping_sub(40)..).filter(|_| !is_blank(&text));
+        digits.map(|digits| format!("0x{digits}")).unwrap_or_default()
     };
     let mut row = vec![
         with_prefix(contract.address),
@@ -110,6 +115,7 @@ fn row(contract: &Stored, entry: &Entry) -> Vec<String> {
         // A dbt project that gives this seed no column types would take `1e345678` for a number.
         _ => row.extend([format!("0x{selector}"), plain(&entry.inputs)]),
     }
+    row.push(contract.key().map_or(ANY_CHAIN, |filing| filing.chain_id).to_string());
     row
 }
 

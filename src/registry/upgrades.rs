@@ -84,7 +84,7 @@ impl Histories {
         sightings.into_iter().for_each(|sighting| upgrades.add(sighting));
         let history = |&proxy: &Address| {
             let chain = upgrades.of(proxy).last()?.chain;
-            let reigns = upgrades.reigns(proxy, chain).into_iter();
+            let reigns = upgrades.ranges(proxy, chain).into_iter();
             let known = reigns.filter_map(|reign| {
                 Some(Upgrade {
                     proxy,

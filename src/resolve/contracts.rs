@@ -1,81 +1,136 @@
 //! Which ABI sources each contract has, on each chain and at each block.
 
-use alloy_primitives::{Address, keccak256};
+use std::collections::BTreeSet;
+
+use alloy_primitives::Address;
 use indexmap::IndexSet;
 
-use super::Source;
-use super::periods::{Histories, Period};
-
-/// The sources of one ABI. Among rivals the decoder takes the first.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Combination {
-    /// Those of the versions that hold, the latest first.
-    pub versions: Vec<Source>,
-    pub borrowed: Vec<Source>,
-    pub own: Option<Source>,
-    /// After an upgrade, the ABI may not be that of the code which ran.
-    pub is_doubtful: bool,
-}
+use super::filings::Filings;
+use super::periods::{Histories, History, Period};
+use super::{ANY_CHAIN, Chain, Combination, Filing, Source, Upgrade, Version};
 
 #[derive(Default)]
-pub struct Contracts {
+pub struct Resolver {
+    /// A contract that has an ABI or a version needs no other row to be listed. A dbt model names
+    /// its contracts instead.
+    pub lists_owners: bool,
     /// There may be millions, which share a few sources.
-    listings: Vec<(Address, Use)>,
+    listings: Vec<Listing>,
     is_sorted: bool,
     sources: IndexSet<Source, foldhash::fast::RandomState>,
-    pub histories: Histories,
+    filings: Filings,
+    histories: Histories,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-enum Use {
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Listing {
+    address: Address,
+    chain_id: u64,
+    uses: Uses,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Uses {
     /// An index of `sources`.
-    Borrows(u32),
+    Borrowed(u32),
     Own,
-    /// As `Own`, but it does not list the contract.
+    /// As `Own`, but it lists the contract only under `lists_owners`.
     OwnIfListed,
 }
 
-impl Contracts {
-    /// Lists contracts with the ABI of `source`. An empty source is each one's own.
-    pub fn list(&mut self, source: Source, contracts: impl IntoIterator<Item = Address>) {
-        let (is_own, itself) = (source.is_empty(), source.address());
-        let borrows = Use::Borrows(self.sources.insert_full(source).0 as u32);
-        let use_of = |address| if is_own || itself == Some(address) { Use::Own } else { borrows };
-        self.listings.extend(contracts.into_iter().map(|address| (address, use_of(address))));
-        self.is_sorted = false;
-    }
+/// What holds for the rows of one address.
+pub enum Held {
+    /// At every block of one chain, or of all.
+    Always { only_chain: u64, sources: Combination },
+    /// A row takes the last period that it fits.
+    ByPeriod(Vec<Period>),
+}
 
-    /// Names contracts that have an ABI of their own, which they keep if they also borrow one.
-    pub fn add_owners(&mut self, contracts: impl IntoIterator<Item = Address>) {
-        self.listings.extend(contracts.into_iter().map(|address| (address, Use::OwnIfListed)));
-        self.is_sorted = false;
-    }
-
-    /// Each listed contract, with what holds where no version does, and its periods.
-    pub fn each(&mut self, mut visit: impl FnMut(&Address, &Combination, &[Period])) {
-        self.sort();
-        let mut usual = Combination::default();
-        let by_contract = self.listings.chunk_by(|a, b| a.0 == b.0);
-        for listings in by_contract.filter(|listings| listings[0].1 != Use::OwnIfListed) {
-            let address = listings[0].0;
-            self.fill(&mut usual, address, listings);
-            visit(&address, &usual, &self.histories.periods(address, &usual));
+impl Held {
+    /// What always holds has one period, for any chain.
+    pub fn into_periods(self) -> Vec<Period> {
+        match self {
+            Self::ByPeriod(periods) => periods,
+            Self::Always { sources, .. } => {
+                vec![Period::whole(Chain::Other, Some(sources))]
+            }
         }
     }
 
-    /// What holds for one row. A contract that is not listed has its own ABI, and where the
-    /// chain or the block is not known, every version holds.
-    #[cfg(feature = "cli")]
-    pub fn at(&mut self, address: Address, chain: Option<u64>, block: Option<u64>) -> Combination {
+    pub fn combinations(&self) -> impl Iterator<Item = &Combination> {
+        let (always, periods) = match self {
+            Self::Always { sources, .. } => (Some(sources), &[][..]),
+            Self::ByPeriod(periods) => (None, &periods[..]),
+        };
+        always.into_iter().chain(periods.iter().filter_map(|period| period.sources.as_ref()))
+    }
+}
+
+impl Resolver {
+    /// Lists contracts with the ABI of `source`. An empty source is each one's own.
+    pub fn list_on(
+        &mut self,
+        chain_id: u64,
+        source: Source,
+        contracts: impl IntoIterator<Item = Address>,
+    ) {
+        let uses = match source.is_empty() {
+            true => Uses::Own,
+            false => Uses::Borrowed(self.sources.insert_full(source).0 as u32),
+        };
+        self.add_listings(contracts.into_iter().map(|address| Listing { address, chain_id, uses }));
+    }
+
+    /// Names an ABI of the registry, which its contract keeps if it also borrows one. The names of
+    /// its events matter only beside upgrades.
+    pub fn add_abi(
+        &mut self,
+        filing: Filing,
+        event_names: impl IntoIterator<Item = impl AsRef<str>>,
+    ) {
+        let Filing { contract: address, chain_id, .. } = filing;
+        self.add_listings([Listing { address, chain_id, uses: Uses::OwnIfListed }]);
+        self.filings.add(filing, event_names);
+    }
+
+    pub fn add_version(&mut self, address: Address, version: Version) {
+        self.add_listings([Listing { address, chain_id: version.chain, uses: Uses::OwnIfListed }]);
+        self.histories.add_version(address, version);
+    }
+
+    pub fn add_upgrade(&mut self, upgrade: Upgrade) {
+        self.histories.add_upgrade(upgrade);
+    }
+
+    /// Visits each address that is listed on some chain.
+    pub fn each(&mut self, mut visit: impl FnMut(Address, Held)) {
         self.sort();
-        let listings = &self.listings[self.listings.partition_point(|(at, _)| *at < address)..];
-        let listings = &listings[..listings.partition_point(|(at, _)| *at == address)];
-        let mut combination = Combination::default();
-        self.fill(&mut combination, address, listings);
-        let chain = chain.map_or(super::periods::UNKNOWN_CHAIN, |chain| chain as i64);
-        let versions = self.histories.holding(address, chain, block);
-        combination.versions = versions.into_iter().map(|one| one.source.clone()).collect();
-        combination
+        for listings in self.listings.chunk_by(|a, b| a.address == b.address) {
+            if listings.iter().any(|listing| self.lists(listing)) {
+                visit(listings[0].address, self.held(listings));
+            }
+        }
+    }
+
+    /// What holds for one row, if its contract is listed. Where the block is not known, every
+    /// version holds.
+    #[cfg(feature = "cli")]
+    pub fn at(
+        &mut self,
+        address: Address,
+        chain: Chain,
+        block: Option<u64>,
+    ) -> Option<Combination> {
+        self.sort();
+        let listings = &self.listings[self.listings.partition_point(|one| one.address < address)..];
+        let listings = &listings[..listings.partition_point(|one| one.address == address)];
+        let usual = self.usual(listings, chain)?;
+        Some(self.history(address, chain).with_versions(usual, block))
+    }
+
+    fn add_listings(&mut self, listings: impl IntoIterator<Item = Listing>) {
+        self.listings.extend(listings);
+        self.is_sorted = false;
     }
 
     fn sort(&mut self) {
@@ -85,41 +140,73 @@ impl Contracts {
         }
     }
 
-    fn fill(&self, usual: &mut Combination, address: Address, listings: &[(Address, Use)]) {
-        usual.borrowed.clear();
-        usual.borrowed.extend(listings.iter().filter_map(|(_, used)| match used {
-            Use::Borrows(source) => Some(self.sources[*source as usize].clone()),
-            _ => None,
-        }));
-        usual.borrowed.sort();
-        // Contracts that only borrow share one combination, however many they are.
-        let only_borrows = !listings.is_empty() && usual.borrowed.len() == listings.len();
-        usual.own = (!only_borrows).then_some(Source::Contract(address));
-    }
-}
-
-impl Combination {
-    /// Those that hold wherever no version does.
-    pub(super) fn sources(&self) -> impl Iterator<Item = &Source> {
-        self.borrowed.iter().chain(&self.own)
+    fn lists(&self, listing: &Listing) -> bool {
+        self.lists_owners || listing.uses != Uses::OwnIfListed
     }
 
-    /// A name for it that separate processes agree on. Its lowest bit is `is_doubtful`.
-    pub fn key(&self) -> [u8; 8] {
-        let mut bytes = Vec::new();
-        for sources in [&self.versions[..], &self.borrowed, self.own.as_slice()] {
-            for source in sources {
-                let (tag, text) = match source {
-                    Source::Contract(address) => (b'a', address.as_slice()),
-                    Source::Plain(address) => (b'p', address.as_slice()),
-                    Source::Name(name) => (b'n', name.as_bytes()),
-                };
-                bytes.extend([&[tag][..], &text.len().to_le_bytes(), text].concat());
-            }
-            bytes.push(b';');
+    fn history(&self, contract: Address, chain: Chain) -> History<'_> {
+        History { contract, chain, records: &self.histories, filings: &self.filings }
+    }
+
+    /// `listings` are those of one address.
+    fn held(&self, listings: &[Listing]) -> Held {
+        let Listing { address, chain_id, .. } = listings[0];
+        let mut lenders_chains = self.lenders_chains(listings).peekable();
+        let is_on_one_chain = listings.iter().all(|listing| listing.chain_id == chain_id)
+            && (chain_id != ANY_CHAIN || lenders_chains.peek().is_none());
+        if is_on_one_chain && !self.histories.has(address) {
+            let sources = self.usual(listings, Chain::new(chain_id)).expect("it is listed");
+            return Held::Always { only_chain: chain_id, sources };
         }
-        let mut key: [u8; 8] = *keccak256(bytes).first_chunk().expect("a hash has 32 bytes");
-        key[0] = key[0] & !1 | u8::from(self.is_doubtful);
-        key
+
+        let named = listings.iter().map(|listing| listing.chain_id).chain(lenders_chains);
+        let named = named.chain(self.histories.chains(address, &self.filings)).map(Chain::new);
+        let mut periods = Vec::new();
+        for chain in BTreeSet::from_iter(named.chain([Chain::Other, Chain::Unknown])) {
+            periods.extend(self.history(address, chain).periods(self.usual(listings, chain)));
+        }
+        match &periods[0].sources {
+            Some(first) if periods.iter().all(|period| period.sources.as_ref() == Some(first)) => {
+                Held::Always { only_chain: ANY_CHAIN, sources: first.clone() }
+            }
+            _ => Held::ByPeriod(periods),
+        }
+    }
+
+    /// The chains on which a borrowed source lends different ABIs.
+    fn lenders_chains(&self, listings: &[Listing]) -> impl Iterator<Item = u64> {
+        self.borrowed(listings.iter()).flat_map(|source| self.filings.differing_chains(source))
+    }
+
+    fn borrowed<'a>(
+        &self,
+        listings: impl Iterator<Item = &'a Listing>,
+    ) -> impl Iterator<Item = &Source> {
+        listings.filter_map(|listing| match listing.uses {
+            Uses::Borrowed(source) => Some(&self.sources[source as usize]),
+            Uses::Own | Uses::OwnIfListed => None,
+        })
+    }
+
+    /// What holds on a chain where no version does, if the address is listed there.
+    fn usual(&self, listings: &[Listing], chain: Chain) -> Option<Combination> {
+        let holding = || listings.iter().filter(|listing| chain.takes(listing.chain_id));
+        let itself = Source::Contract(holding().find(|listing| self.lists(listing))?.address);
+        let mut usual = Combination::default();
+        // Contracts that only borrow share one combination, however many they are.
+        if holding().any(|listing| !matches!(listing.uses, Uses::Borrowed(_))) {
+            usual.own = Some(self.filings.own(itself.clone(), chain));
+        }
+        for source in self.borrowed(holding()) {
+            let lent = self.filings.lent(source.clone(), chain);
+            if *source == itself {
+                usual.own = Some(lent);
+            } else {
+                usual.borrowed.push(lent);
+            }
+        }
+        usual.borrowed.sort();
+        usual.borrowed.dedup();
+        Some(usual)
     }
 }

@@ -1,16 +1,17 @@
 //! The ABI that each combination of sources comes to, cut into excerpts.
 
+use std::borrow::Cow;
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
+use alloy_primitives::Address;
 use indexmap::IndexMap;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use super::lookup::{Lookups, Start, Verdict, start_of};
-use super::{Combination, Source};
+use super::lookup::{Excerpt, LayoutMatch, Lookups, Rivalry, rivals};
+use super::{ANY_CHAIN, Chain, Combination, Filing, Source, SourceOnChain};
 use crate::abi::{Abi, Entry, Kind, standards};
-use crate::decode::Params;
 
 /// The columns of a signature table that describe an entry.
 pub struct Signature<'a> {
@@ -25,8 +26,16 @@ pub struct Entries {
     kind: Kind,
     /// By their JSON.
     filed: IndexMap<String, Filed, foldhash::fast::RandomState>,
-    /// Whether it is a proxy's own entry, and an index of `filed`.
-    by_source: foldhash::HashMap<Source, Vec<(bool, usize)>>,
+    by_address: foldhash::HashMap<Address, Vec<Owned>>,
+}
+
+/// An entry of one ABI.
+struct Owned {
+    /// An index of `filed`.
+    entry: usize,
+    /// The ABI is no implementation's.
+    is_plain: bool,
+    chain_id: u64,
 }
 
 struct Filed {
@@ -36,27 +45,26 @@ struct Filed {
 }
 
 /// What serves any contract, by a count of topics (0 for a function or an error) and a selector.
-pub struct Shared(pub BTreeMap<(usize, Start), SharedExcerpt>);
+pub struct Shared(pub BTreeMap<(usize, u64), SharedExcerpt>);
 
 pub struct SharedExcerpt {
-    pub is_catalogue: bool,
-    pub text: Vec<u8>,
+    pub is_catalogued: bool,
+    pub text: String,
 }
 
 impl Shared {
     #[cfg(feature = "cli")]
     pub fn get(&self, topics: usize, selector: &[u8]) -> Option<&SharedExcerpt> {
-        self.0.get(&(topics, start_of(selector)))
+        self.0.get(&(topics, super::lookup::start_of(selector)))
     }
 }
 
 impl Entries {
     pub fn new(kind: Kind) -> Self {
-        Self { kind, filed: Default::default(), by_source: Default::default() }
+        Self { kind, filed: Default::default(), by_address: Default::default() }
     }
 
-    /// Each owner is a contract and its implementation, which may be empty.
-    pub fn add(&mut self, entry: Signature, owners: impl IntoIterator<Item = [Source; 2]>) {
+    pub fn add(&mut self, entry: Signature, owners: impl IntoIterator<Item = Filing>) {
         let is_anonymous = matches!(&*entry.anonymous.to_lowercase(), "1" | "true");
         let json = format!(
             r#"{{"type":"{}","name":{},"anonymous":{is_anonymous},"inputs":{},"outputs":{}}}"#,
@@ -69,69 +77,94 @@ impl Entries {
         let at = slot.index();
         let filed = slot.or_insert(Filed { name: entry.name.into(), is_anonymous, owners: 0 });
         // An implementation's entries are filed under its proxy, and serve under either address.
-        for owner in owners {
+        for Filing { contract, implementation, chain_id } in owners {
             filed.owners += 1;
-            let is_proxy = owner[1].is_empty();
-            for source in owner.into_iter().filter(|source| !source.is_empty()) {
-                self.by_source.entry(source).or_default().push((is_proxy, at));
+            for address in implementation.into_iter().chain([contract]) {
+                let owned = Owned { entry: at, is_plain: implementation.is_none(), chain_id };
+                self.by_address.entry(address).or_default().push(owned);
             }
         }
     }
 
-    /// See `Lookups::get`. `spare` stands in for a combination that has no entries.
+    /// `None` if neither the combination nor its `spare` sources have entries to look at.
     pub fn excerpts<'a>(
         &self,
         combination: &Combination,
         spare: &[Source],
         lookups: &'a mut Lookups,
-    ) -> Option<&'a Params> {
-        let Combination { versions, borrowed, own, .. } = combination;
-        let versions = self.abi(versions.chunks(1));
-        let mut others = self.abi([borrowed, own.as_slice()]);
+    ) -> Option<&'a [Excerpt]> {
+        let [versions, mut others] = self.abis(combination);
         if [&versions, &others] == ["[]"; 2] {
-            others =
-                Some(spare).filter(|spare| !spare.is_empty()).map(|spare| self.abi([spare]))?;
+            if spare.is_empty() {
+                return None;
+            }
+            let on_any_chain =
+                |source: &Source| SourceOnChain { source: source.clone(), chain: Chain::Unknown };
+            others = self.abi([&Vec::from_iter(spare.iter().map(on_any_chain))[..]]);
         }
         Some(lookups.get(self.kind, versions.as_bytes(), others.as_bytes()))
     }
 
-    pub fn verdict(&self, versions: &[Source], event: &Entry) -> Verdict {
-        Verdict::on(event, &Abi::parse(self.abi([versions]).as_bytes()))
+    /// The excerpts of an ABI that is given as text.
+    pub fn excerpts_of<'a>(&self, abi: &[u8], lookups: &'a mut Lookups) -> &'a [Excerpt] {
+        lookups.get(self.kind, b"", abi)
     }
 
-    /// The excerpts of an ABI that is given as text.
-    pub fn excerpts_of<'a>(&self, abi: &[u8], lookups: &'a mut Lookups) -> &'a Params {
-        lookups.get(self.kind, b"", abi)
+    pub fn layout_match(&self, versions: &[SourceOnChain], event: &Entry) -> LayoutMatch {
+        LayoutMatch::of(event, &Abi::parse(self.abi([versions]).as_bytes()))
+    }
+
+    /// The entries that a row of this combination can pick, those that one row can pick together.
+    pub fn rivals(&self, combination: &Combination) -> Vec<Vec<Entry>> {
+        let [versions, others] = self.abis(combination).map(|abi| Abi::parse(abi.as_bytes()));
+        let groups = rivals(self.kind, &versions, &others).into_values();
+        groups.map(|group| group.into_iter().cloned().collect()).collect()
+    }
+
+    /// The ABI of the versions, and that of the other sources.
+    fn abis(&self, Combination { versions, borrowed, own, .. }: &Combination) -> [String; 2] {
+        [self.abi(versions.chunks(1)), self.abi([borrowed, own.as_slice()])]
     }
 
     /// The entries of each group of sources in turn. Within one, an implementation's come before its
     /// proxy's, and the order does not depend on how the rows were read.
-    fn abi<'a>(&self, groups: impl IntoIterator<Item = &'a [Source]>) -> String {
+    fn abi<'a>(&self, groups: impl IntoIterator<Item = &'a [SourceOnChain]>) -> String {
         let mut texts = Vec::new();
         for sources in groups {
-            let names = sources.iter().filter_map(|source| match source {
-                Source::Name(name) => {
-                    standards::named(name).map(|_| Value::from(&**name).to_string().into())
+            for SourceOnChain { source, .. } in sources {
+                if let Source::Name(name) = source
+                    && standards::named(name).is_some()
+                {
+                    texts.push(Cow::from(Value::from(&**name).to_string()));
                 }
-                _ => None,
-            });
-            let filed = sources.iter().flat_map(|source| {
-                let whole = source.address().map_or_else(|| source.clone(), Source::Contract);
-                let is_plain = matches!(source, Source::Plain(_));
-                let entries = self.by_source.get(&whole).into_iter().flatten();
-                entries.filter(move |(is_proxy, _)| *is_proxy || !is_plain)
-            });
-            let mut filed: Vec<_> = filed
-                .map(|&(is_proxy, at)| {
-                    (is_proxy, self.filed.get_index(at).expect("filed").0.as_str())
-                })
-                .collect();
+            }
+            let owned = sources.iter().flat_map(|source| self.owned_by(source));
+            let mut filed = Vec::from_iter(owned.map(|one| (one.is_plain, self.json(one))));
             filed.sort_unstable();
-            texts.extend(
-                names.chain(filed.into_iter().map(|(_, json)| std::borrow::Cow::from(json))),
-            );
+            texts.extend(filed.into_iter().map(|(_, json)| Cow::from(json)));
         }
         format!("[{}]", texts.join(","))
+    }
+
+    /// An entry that was filed for this very chain shuts out its rivals that were filed for any.
+    fn owned_by(&self, SourceOnChain { source, chain }: &SourceOnChain) -> Vec<&Owned> {
+        let all = source.address().and_then(|address| self.by_address.get(&address));
+        let is_plain = matches!(source, Source::Plain(_));
+        let counts = |one: &&Owned| chain.takes(one.chain_id) && (one.is_plain || !is_plain);
+        let mut owned = Vec::from_iter(all.into_iter().flatten().filter(counts));
+        if let Chain::Id(_) = chain {
+            let rivalry = |one: &Owned| {
+                Abi::parse(self.json(one).as_bytes()).entries.first().map(Rivalry::of)
+            };
+            let specific = owned.iter().filter(|one| one.chain_id != ANY_CHAIN);
+            let taken = HashSet::<_>::from_iter(specific.map(|one| rivalry(one)));
+            owned.retain(|one| one.chain_id != ANY_CHAIN || !taken.contains(&rivalry(one)));
+        }
+        owned
+    }
+
+    fn json(&self, owned: &Owned) -> &str {
+        self.filed.get_index(owned.entry).expect("it was filed").0
     }
 
     /// Of rival entries, that which most contracts have comes first, and the catalogue's only
@@ -149,13 +182,11 @@ impl Entries {
             (format!("[{}]", texts.join(",")), false)
         });
         let mut shared = BTreeMap::new();
-        for (abi, is_catalogue) in registered.chain([("known".into(), true)]) {
-            let excerpts = self.excerpts_of(abi.as_bytes(), lookups);
-            for (key, text) in excerpts.pairs() {
-                let (start, fits) = (start_of(key), key[size_of::<Start>()]);
-                for topics in (0..u8::BITS as usize).filter(|topics| fits >> topics & 1 == 1) {
-                    let excerpt = || SharedExcerpt { is_catalogue, text: text.into() };
-                    shared.entry((topics, start)).or_insert_with(excerpt);
+        for (abi, is_catalogued) in registered.chain([("known".into(), true)]) {
+            for excerpt in self.excerpts_of(abi.as_bytes(), lookups) {
+                for &topics in &excerpt.topic_counts {
+                    let new = || SharedExcerpt { is_catalogued, text: excerpt.text.clone() };
+                    shared.entry((topics, excerpt.selector_start)).or_insert_with(new);
                 }
             }
         }

@@ -2,30 +2,34 @@
 //!
 //! A row whose selector no entry has lands on a neighbour's excerpt, and so each has the fallback.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use alloy_primitives::B256;
+use indexmap::IndexMap;
 
 use super::excerpt::Fallback;
-use crate::abi::{Abi, Entry, Kind, moves_a_name};
-use crate::decode::{CACHE_BYTES, Cache, Params, Weigh};
-
-/// A log has at most this many topics.
-const MAX_TOPICS: usize = 4;
+use crate::abi::{Abi, Entry, Kind};
+use crate::decode::{CACHE_BYTES, Cache, Weigh};
 
 /// If repeating the fallback would take more, there is one excerpt for all rows.
 const MAX_REPEATED_BYTES: usize = 16 << 20;
 
-/// The start of a topic, or a selector padded with zeros.
-pub type Start = [u8; 8];
+/// The first eight bytes of a topic or a selector, as `reinterpretAsUInt64` reads them.
+pub fn start_of(selector: &[u8]) -> u64 {
+    u64::from_le_bytes(std::array::from_fn(|at| selector.get(at).copied().unwrap_or(0)))
+}
 
-pub(super) fn start_of(selector: &[u8]) -> Start {
-    std::array::from_fn(|at| selector.get(at).copied().unwrap_or(0))
+/// The entries for the rows whose selector starts so.
+#[derive(Clone)]
+pub struct Excerpt {
+    pub selector_start: u64,
+    /// The counts of topics that its entries fit. 0 stands for a function or an error.
+    pub topic_counts: BTreeSet<usize>,
+    pub text: String,
 }
 
 /// Remembers look-ups, as every query of a view asks for the same ones.
 pub struct Lookups {
-    cache: Cache<Params>,
+    cache: Cache<Vec<Excerpt>>,
 }
 
 impl Default for Lookups {
@@ -35,188 +39,168 @@ impl Default for Lookups {
 }
 
 impl Lookups {
-    /// Each key is a `Start`, and a byte with a bit for each count of topics that the excerpt's
-    /// entries fit. Bit 0 stands for a function or an error. An entry of `others` is kept only if
-    /// none of `versions` rivals it.
-    pub(super) fn get(&mut self, kind: Kind, versions: &[u8], others: &[u8]) -> &Params {
+    /// The first excerpt starts at 0, and serves the rows that no other does.
+    pub(super) fn get(&mut self, kind: Kind, versions: &[u8], others: &[u8]) -> &[Excerpt] {
         let texts = [&[kind as u8][..], &versions.len().to_le_bytes(), versions, others].concat();
-        self.cache.get_or_make(&texts, || lookup(kind, &Abi::parse(versions), &Abi::parse(others)))
+        self.cache.get_or_make(&texts, || cut(kind, &Abi::parse(versions), &Abi::parse(others)))
     }
 }
 
 /// The excerpt that the views' join gives a row with this selector.
 #[cfg(feature = "cli")]
-pub fn excerpt_for<'a>(excerpts: &'a Params, selector: &[u8]) -> &'a [u8] {
-    let own = excerpts.pairs().find(|(key, _)| start_of(key) == start_of(selector));
-    own.map_or(excerpts.values.get(0), |(_, excerpt)| excerpt)
+pub fn excerpt_for<'a>(excerpts: &'a [Excerpt], selector: &[u8]) -> &'a str {
+    let later = excerpts.partition_point(|one| one.selector_start <= start_of(selector));
+    &excerpts[later - 1].text
 }
 
 /// Entries are rivals if one row can pick either.
 #[derive(PartialEq, Eq, Hash)]
-struct Rivalry {
+pub(super) struct Rivalry {
     selector: Vec<u8>,
     /// 0 for a function or an error.
     topics: usize,
 }
 
-#[derive(Default)]
-struct Excerpt {
-    entries: Vec<String>,
-    fits: u8,
+impl Rivalry {
+    pub fn of(entry: &Entry) -> Self {
+        Self { selector: entry.selector(), topics: entry.topic_count() }
+    }
 }
 
-struct Rivals {
-    is_of_version: bool,
-    kept: foldhash::HashSet<Unnamed>,
-}
-
-/// All of an entry but the names of its parameters.
-#[derive(PartialEq, Eq, Hash)]
-struct Unnamed {
-    hash: B256,
-    indexed: Vec<bool>,
-    outputs: Vec<String>,
-}
-
-fn lookup(kind: Kind, versions: &Abi, others: &Abi) -> Params {
-    let mut excerpts = BTreeMap::from([(Start::default(), Excerpt::default())]);
-    let mut all_rivals = foldhash::HashMap::default();
-    for (abi, is_of_version) in [(versions, true), (others, false)] {
+/// The entries that a row can pick, in the order in which it tries them. An entry of `others` is
+/// kept only if none of `versions` rivals it.
+pub(super) fn rivals<'a>(
+    kind: Kind,
+    versions: &'a Abi,
+    others: &'a Abi,
+) -> IndexMap<Rivalry, Vec<&'a Entry>> {
+    let grouped = |abi: &'a Abi| {
+        let mut groups = IndexMap::<_, Vec<_>>::new();
         for entry in abi.of_kind(kind).filter(|entry| !entry.anonymous) {
-            let (rivalry, unnamed) = (Rivalry::of(entry), Unnamed::of(entry));
-            let key = start_of(&rivalry.selector);
-            let bit = if rivalry.topics <= MAX_TOPICS { 1 << rivalry.topics } else { 0 };
-            let rivals = all_rivals
-                .entry(rivalry)
-                .or_insert_with(|| Rivals { is_of_version, kept: Default::default() });
-            if rivals.is_of_version == is_of_version && rivals.kept.insert(unnamed) {
-                let excerpt = excerpts.entry(key).or_default();
-                excerpt.entries.push(entry.to_compact_json());
-                excerpt.fits |= bit;
-            }
+            groups.entry(Rivalry::of(entry)).or_default().push(entry);
         }
+        groups
+    };
+    let mut all = grouped(versions);
+    for (rivalry, entries) in grouped(others) {
+        all.entry(rivalry).or_insert(entries);
     }
+    all
+}
+
+/// An entry that only renames an earlier one's parameters is never picked. It stays if there is a
+/// conflict, so that the decoder warns.
+fn needed<'a>(rivals: &[&'a Entry]) -> impl Iterator<Item = &'a Entry> {
+    let conflict = rivals.len() > 1 && Entry::any_conflict(rivals.iter().copied());
+    let is_needed = move |(at, entry): &(usize, &&Entry)| {
+        conflict || !rivals[..*at].iter().any(|earlier| earlier.has_layout_of(entry))
+    };
+    rivals.iter().enumerate().filter(is_needed).map(|(_, entry)| *entry)
+}
+
+fn cut(kind: Kind, versions: &Abi, others: &Abi) -> Vec<Excerpt> {
     let fallback = Fallback::new(&[versions, others], kind);
-    let mut lookup = Params::default();
-    if excerpts.len() * fallback.after(Vec::new()).len() > MAX_REPEATED_BYTES {
-        excerpts = BTreeMap::from([(Start::default(), excerpts.into_values().collect())]);
+    let rivals = rivals(kind, versions, others);
+    let is_one_for_all = rivals.len() * fallback.after(Vec::new()).len() > MAX_REPEATED_BYTES;
+    let mut by_start = BTreeMap::from([(0, (BTreeSet::new(), Vec::new()))]);
+    for (Rivalry { selector, topics }, entries) in rivals {
+        let start = if is_one_for_all { 0 } else { start_of(&selector) };
+        let (topic_counts, texts) = by_start.entry(start).or_default();
+        topic_counts.insert(topics);
+        texts.extend(needed(&entries).map(Entry::to_compact_json));
     }
-    for (key, Excerpt { entries, fits }) in &excerpts {
-        let excerpt = fallback.after(entries.iter().map(String::as_str).collect());
-        lookup.push(&[&key[..], &[*fits]].concat(), excerpt.as_bytes());
-    }
-    lookup
+    let excerpt = |(selector_start, (topic_counts, texts)): (_, (_, Vec<String>))| {
+        let text = fallback.after(texts.iter().map(String::as_str).collect());
+        Excerpt { selector_start, topic_counts, text }
+    };
+    by_start.into_iter().map(excerpt).collect()
 }
 
 /// What a contract's versions say of the one event that a typed view reads.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Verdict {
+pub enum LayoutMatch {
     /// They have no rival of it, or have it among others.
     Open,
     /// Logs that look like it index other parameters, or have them in another order.
-    Barred,
-    Chosen,
+    Other,
+    This,
 }
 
-impl Verdict {
-    pub(super) fn on(event: &Entry, versions: &Abi) -> Self {
+impl LayoutMatch {
+    pub(super) fn of(event: &Entry, versions: &Abi) -> Self {
         let rivals = versions.of_kind(Kind::Event).filter(|entry| !entry.anonymous);
         let rivals = rivals.filter(|entry| Rivalry::of(entry) == Rivalry::of(event));
-        let (same, others): (Vec<_>, Vec<_>) = rivals.partition(|entry| {
-            Unnamed::of(entry) == Unnamed::of(event) && !moves_a_name(&entry.inputs, &event.inputs)
-        });
+        let (others, same): (Vec<_>, Vec<_>) =
+            rivals.partition(|one| Entry::any_conflict([one, event]));
         match (same.is_empty(), others.is_empty()) {
-            (true, false) => Self::Barred,
-            (false, true) => Self::Chosen,
+            (true, false) => Self::Other,
+            (false, true) => Self::This,
             _ => Self::Open,
         }
     }
-}
 
-impl FromIterator<Excerpt> for Excerpt {
-    fn from_iter<I: IntoIterator<Item = Self>>(excerpts: I) -> Self {
-        excerpts.into_iter().fold(Self::default(), |mut all, excerpt| {
-            all.entries.extend(excerpt.entries);
-            Self { fits: all.fits | excerpt.fits, ..all }
-        })
-    }
-}
-
-impl Rivalry {
-    fn of(entry: &Entry) -> Self {
-        let indexed = entry.inputs.iter().filter(|param| param.indexed).count();
-        Self {
-            selector: entry.selector(),
-            topics: indexed + usize::from(entry.kind == Kind::Event),
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Open => "open",
+            Self::Other => "other",
+            Self::This => "this",
         }
     }
 }
 
-impl Unnamed {
-    fn of(entry: &Entry) -> Self {
-        Self {
-            hash: entry.hash(),
-            indexed: entry.inputs.iter().map(|param| param.indexed).collect(),
-            outputs: entry.outputs.iter().map(|param| param.ty.to_string()).collect(),
-        }
-    }
-}
-
-impl Weigh for Params {
+impl Weigh for Vec<Excerpt> {
     fn heap_bytes(&self) -> usize {
-        self.keys.heap_bytes() + self.values.heap_bytes()
+        /// About a node of the set, and the allocator's own.
+        const OVERHEAD: usize = 160;
+        self.iter().map(|one| size_of::<Excerpt>() + one.text.capacity() + OVERHEAD).sum()
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use alloy_primitives::hex;
-
     use super::*;
 
     const TOKEN: &str = "event Transfer(address indexed a,address indexed b,uint256 c)";
     const RENAMED: &str = "event Transfer(address indexed x,address indexed y,uint256 z)";
+    const SWAPPED: &str = "event Transfer(address indexed y,address indexed x,uint256 z)";
     const OTHER_FLAGS: &str = "event Transfer(address indexed a,address b,uint256 indexed c)";
     const NFT: &str = "event Transfer(address indexed a,address indexed b,uint256 indexed c)";
     const ANONYMOUS: &str = "event Note(uint8 n) anonymous";
 
-    /// Each key in hex, with its excerpt's entries.
-    fn assert_pairs(versions: &[&str], others: &[&str], expected: &[(&str, &[&str])]) {
+    /// Each excerpt's counts of topics, and its entries.
+    fn assert_excerpts(versions: &[&str], others: &[&str], expected: &[(&[usize], &[&str])]) {
         let [versions, others] = [versions, others].map(|entries| entries.join("\n"));
         let mut lookups = Lookups::default();
-        let pairs = lookups.get(Kind::Event, versions.as_bytes(), others.as_bytes());
-        assert_eq!(pairs.keys.count(), expected.len());
-        for (at, (key, entries)) in expected.iter().enumerate() {
-            assert_eq!(hex::encode(pairs.keys.get(at)), *key);
-            assert_eq!(
-                serde_json::from_slice::<Vec<&str>>(pairs.values.get(at)).unwrap(),
-                *entries
-            );
+        let excerpts = lookups.get(Kind::Event, versions.as_bytes(), others.as_bytes());
+        assert_eq!(excerpts.len(), expected.len());
+        for (excerpt, (topic_counts, entries)) in excerpts.iter().zip(expected) {
+            assert!(excerpt.topic_counts.iter().eq(*topic_counts));
+            assert_eq!(serde_json::from_str::<Vec<&str>>(&excerpt.text).unwrap(), *entries);
         }
     }
 
-    const ZERO: &str = "000000000000000000";
-    const THREE_TOPICS: &str = "ddf252ad1be2c89b08";
-    const THREE_OR_FOUR: &str = "ddf252ad1be2c89b18";
+    const NO_ENTRY: (&[usize], &[&str]) = (&[], &["fallback()"]);
 
     #[test]
-    fn a_versions_entries_shut_out_their_rivals_and_other_names_count_once() {
-        let first = (ZERO, &["fallback()"][..]);
-        assert_pairs(&[TOKEN], &[OTHER_FLAGS, NFT], &[first, (THREE_OR_FOUR, &[TOKEN, NFT])]);
-        assert_pairs(
-            &[],
-            &[TOKEN, RENAMED, OTHER_FLAGS],
-            &[first, (THREE_TOPICS, &[TOKEN, OTHER_FLAGS])],
-        );
+    fn a_versions_entries_shut_out_their_rivals() {
+        assert_excerpts(&[TOKEN], &[OTHER_FLAGS, NFT], &[NO_ENTRY, (&[3, 4], &[TOKEN, NFT])]);
+    }
+
+    #[test]
+    fn other_names_count_once_unless_they_are_swapped() {
+        let others = [TOKEN, RENAMED, OTHER_FLAGS];
+        assert_excerpts(&[], &others, &[NO_ENTRY, (&[3], &[TOKEN, OTHER_FLAGS])]);
+        let others = [TOKEN, RENAMED, SWAPPED];
+        assert_excerpts(&[], &others, &[NO_ENTRY, (&[3], &others)]);
     }
 
     #[test]
     fn every_excerpt_has_the_fallback() {
-        assert_pairs(
+        assert_excerpts(
             &[TOKEN],
             &[ANONYMOUS],
-            &[(ZERO, &[ANONYMOUS]), (THREE_TOPICS, &[TOKEN, ANONYMOUS])],
+            &[(&[], &[ANONYMOUS]), (&[3], &[TOKEN, ANONYMOUS])],
         );
-        assert_pairs(&[], &["[]"], &[(ZERO, &[])]);
+        assert_excerpts(&[], &["[]"], &[(&[], &[])]);
     }
 }

@@ -1,24 +1,16 @@
 //! Cuts a contract's history wherever a version or an implementation starts or ends.
 //!
-//! An upgrade to an implementation that the registry has counts as a version. One to any other
-//! leaves the rows in doubt, unless a row of `abi_versions` was written with that upgrade in mind.
+//! An upgrade to an implementation that the registry has counts as a version. After one to any
+//! other, the ABI is missing, unless a row of `abi_versions` was written with that upgrade in mind.
 
 use std::collections::BTreeSet;
 
 use alloy_primitives::Address;
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 
-use super::upgrades::{Position, Reign, Sighting, Upgrades};
-use super::{Combination, Source};
-
-/// In a period, any chain that no version of the contract names.
-const OTHER_CHAINS: i64 = -1;
-
-/// In a period, the chain of a table that does not say. Every version holds there.
-pub(super) const UNKNOWN_CHAIN: i64 = 0;
-
-/// An ABI whose events all have one of these in their names describes only the proxy itself.
-const PROXY_WORDS: [&str; 6] = ["Upgrad", "Admin", "Owner", "Beacon", "Proxy", "Implementation"];
+use super::filings::Filings;
+use super::upgrades::{ImplementationRange, Position, Upgrade, Upgrades};
+use super::{Chain, Combination, Source, SourceOnChain};
 
 /// A row of `abi_versions`.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -32,25 +24,31 @@ pub struct Version {
     pub source: Source,
 }
 
-/// A row takes the last period that it fits.
+/// It lasts until the next period of its chain.
 pub struct Period {
-    pub chain: i64,
+    pub chain: Chain,
     pub start: Position,
-    pub held: Combination,
-    /// The implementation whose ABI would end the doubt, if it is known.
+    /// `None` on a chain where the address is not listed.
+    pub sources: Option<Combination>,
+    /// The implementation whose ABI is missing, if it is known.
     pub lacking: Option<Address>,
 }
 
-/// All that makes a contract's ABI depend on the chain or the block.
+impl Period {
+    pub(super) fn whole(chain: Chain, sources: Option<Combination>) -> Self {
+        Self { chain, start: (0, 0), sources, lacking: None }
+    }
+
+    pub fn versions(&self) -> &[SourceOnChain] {
+        self.sources.as_ref().map_or(&[], |sources| &sources.versions)
+    }
+}
+
+/// The records of which ABI held when.
 #[derive(Default)]
-pub struct Histories {
+pub(super) struct Histories {
     versions: HashMap<Address, BTreeSet<Version>>,
     upgrades: Upgrades,
-    /// The contracts and implementations that have an ABI.
-    known: HashSet<Address>,
-    implementations: HashMap<Address, BTreeSet<Address>>,
-    /// The contracts whose ABI, apart from any implementation's, is more than a proxy's.
-    described: HashSet<Address>,
 }
 
 impl Histories {
@@ -61,135 +59,159 @@ impl Histories {
         self.versions.entry(contract).or_default().insert(version);
     }
 
-    pub fn add_sighting(&mut self, sighting: Sighting) {
-        self.upgrades.add(sighting);
+    pub fn add_upgrade(&mut self, upgrade: Upgrade) {
+        self.upgrades.add(upgrade);
     }
 
-    /// Names an ABI of the registry, and its events. Only upgrades need to know.
-    pub fn add_abi(
-        &mut self,
-        contract: Address,
-        implementation: Option<Address>,
-        events: impl IntoIterator<Item = impl AsRef<str>>,
-    ) {
-        self.known.extend(implementation.into_iter().chain([contract]));
-        let is_more =
-            |name: &str| !name.is_empty() && !PROXY_WORDS.iter().any(|w| name.contains(w));
-        if let Some(implementation) = implementation {
-            self.implementations.entry(contract).or_default().insert(implementation);
-        } else if events.into_iter().any(|name| is_more(name.as_ref())) {
-            self.described.insert(contract);
-        }
+    pub fn has(&self, contract: Address) -> bool {
+        self.versions.contains_key(&contract) || self.upgrades.of(contract).next().is_some()
+    }
+
+    /// The chains that a contract's records name, and those on which its versions' ABIs differ.
+    pub fn chains(&self, contract: Address, filings: &Filings) -> impl Iterator<Item = u64> {
+        let of_versions = self
+            .versions_of(contract)
+            .flat_map(|version| filings.differing_chains(&version.source).chain([version.chain]));
+        of_versions.chain(self.upgrades.of(contract).map(|upgrade| upgrade.chain))
+    }
+
+    fn versions_of(&self, contract: Address) -> impl DoubleEndedIterator<Item = &Version> {
+        self.versions.get(&contract).into_iter().flatten()
+    }
+}
+
+/// One contract on one chain.
+pub(super) struct History<'a> {
+    pub contract: Address,
+    pub chain: Chain,
+    pub records: &'a Histories,
+    pub filings: &'a Filings,
+}
+
+impl History<'_> {
+    /// `usual` is what holds where no record does.
+    pub fn periods(&self, usual: Option<Combination>) -> Vec<Period> {
+        let Some(usual) = usual else {
+            return vec![Period::whole(self.chain, None)];
+        };
+        let ranges = self.records.upgrades.ranges(self.contract, self.chain.id());
+        let versions = self.holding(None).map(|version| (version.from_block, version.to_block));
+        let readings = ranges.iter().filter_map(|range| range.read_at).map(|block| (block, block));
+        let ends = versions.chain(readings).flat_map(|(first, last)| [first, last.wrapping_add(1)]);
+        let starts = ends.map(|block| (block, 0)).chain(ranges.iter().map(|range| range.start));
+        let starts = BTreeSet::from_iter(starts).into_iter();
+        let mut periods = Vec::from_iter(starts.map(|start| self.period(start, &ranges, &usual)));
+        periods.dedup_by(|a, b| (&a.sources, a.lacking) == (&b.sources, b.lacking));
+        periods
+    }
+
+    /// For input that has no upgrades beside it.
+    #[cfg(feature = "cli")]
+    pub fn with_versions(&self, usual: Combination, block: Option<u64>) -> Combination {
+        Combination { versions: self.sources(self.holding(block)), ..usual }
     }
 
     /// The versions that hold at a block, the latest first.
-    pub(super) fn holding(
-        &self,
-        contract: Address,
-        chain: i64,
-        block: Option<u64>,
-    ) -> Vec<&Version> {
-        let holds = |version: &&Version| {
-            (chain == UNKNOWN_CHAIN || [0, chain].contains(&(version.chain as i64)))
-                && block.is_none_or(|block| {
-                    version.from_block <= block
-                        && (version.to_block == 0 || block <= version.to_block)
-                })
-        };
-        self.versions.get(&contract).into_iter().flatten().rev().filter(holds).collect()
+    fn holding(&self, block: Option<u64>) -> impl Iterator<Item = &Version> {
+        self.records.versions_of(self.contract).rev().filter(move |version| {
+            let last = if version.to_block == 0 { u64::MAX } else { version.to_block };
+            self.chain.takes(version.chain)
+                && block.is_none_or(|block| (version.from_block..=last).contains(&block))
+        })
     }
 
-    /// None if `usual` always holds.
-    pub(super) fn periods(&self, contract: Address, usual: &Combination) -> Vec<Period> {
-        let versions = || self.versions.get(&contract).into_iter().flatten();
-        let seen_on = self.upgrades.of(contract).map(|sighting| sighting.chain);
-        let mut chains =
-            BTreeSet::from_iter(versions().map(|one| one.chain).chain(seen_on).map(|id| id as i64));
-        if chains.is_empty() {
-            return Vec::new();
-        }
-        chains.extend([OTHER_CHAINS, UNKNOWN_CHAIN]);
-        let ends = || versions().flat_map(|one| [one.from_block, one.to_block.wrapping_add(1)]);
-        let mut periods = Vec::new();
-        for chain in chains {
-            let reigns = self.upgrades.reigns(contract, chain as u64);
-            let starts = ends().map(|block| (block, 0)).chain(reigns.iter().map(|one| one.start));
-            for start in BTreeSet::from_iter(starts) {
-                periods.push(self.period(contract, chain, start, &reigns, usual));
-            }
-        }
-        periods.dedup_by(|later, earlier| {
-            (later.chain, &later.held, later.lacking)
-                == (earlier.chain, &earlier.held, earlier.lacking)
-        });
-        if periods.iter().all(|period| period.held == *usual) {
-            periods.clear();
-        }
-        periods
+    /// A version that names its own contract picks the ABI that was added without an implementation.
+    fn sources<'v>(&self, versions: impl IntoIterator<Item = &'v Version>) -> Vec<SourceOnChain> {
+        let source = |version: &Version| {
+            let lent = self.filings.lent(version.source.clone(), self.chain);
+            let is_itself = version.source.address() == Some(self.contract);
+            if is_itself && self.filings.has_plain(&lent) { lent.plain() } else { lent }
+        };
+        versions.into_iter().map(source).collect()
     }
 
     fn period(
         &self,
-        contract: Address,
-        chain: i64,
         start: Position,
-        reigns: &[Reign],
+        ranges: &[ImplementationRange],
         usual: &Combination,
     ) -> Period {
-        let (earlier, later) = reigns.split_at(reigns.partition_point(|one| one.start <= start));
-        let reign = earlier[earlier.len() - 1];
+        let (earlier, later) = ranges.split_at(ranges.partition_point(|one| one.start <= start));
+        let range = earlier[earlier.len() - 1];
         // A version that starts in the block of an upgrade starts with the upgrade.
         let is_before_upgrade = later.first().is_some_and(|next| next.start.0 == start.0);
         let block = start.0.saturating_sub(is_before_upgrade.into());
-        let running = reign.implementation.or_else(|| self.only_unnamed(contract, reigns));
-        let known = running.filter(|one| self.known.contains(one));
+        let unplaced = self.unplaced(ranges, usual);
+        let running = range.implementation.or_else(|| self.only_unnamed(ranges, usual));
+        let known = running.filter(|one| self.filings.has_abi(*one, self.chain));
         let is_informed = |version: &&Version| {
-            version.from_block.max(version.to_block) >= reign.start.0
+            version.from_block.max(version.to_block) >= range.start.0
                 && (known.is_some() || running.is_none() || version.source.address() != running)
         };
-        let (informed, older): (Vec<_>, Vec<_>) =
-            self.holding(contract, chain, Some(block)).into_iter().partition(is_informed);
-        let sources = |versions: Vec<&Version>| {
-            Vec::from_iter(versions.into_iter().map(|v| v.source.clone()))
-        };
-        let (informed, older) = (sources(informed), sources(older));
+        let (informed, older): (Vec<_>, Vec<_>) = self.holding(Some(block)).partition(is_informed);
+        let (informed, older) = (self.sources(informed), self.sources(older));
+        // Outside the block of a reading, any ABI that no record places may have held instead.
+        let is_certain = range.is_announced || range.read_at == Some(start.0);
 
-        let mut held = usual.clone();
+        let mut sources = usual.clone();
         if !informed.is_empty() {
-            held.versions = informed;
+            sources.versions = informed;
         } else if let Some(implementation) = known {
-            held.versions = vec![Source::Contract(implementation)];
-        } else if !reign.is_first {
-            (held.versions, held.is_doubtful) = (older.clone(), true);
-        } else if (running.is_some() || !later.is_empty()) && self.has_implementations(usual) {
+            sources.versions = vec![self.filings.own(Source::Contract(implementation), self.chain)];
+            if !is_certain {
+                sources.versions.extend(unplaced);
+                sources.versions.extend(usual.usual_sources().map(SourceOnChain::plain));
+            }
+        } else if !range.is_first {
+            (sources.versions, sources.lacks_abi) = (older.clone(), true);
+        } else if (running.is_some() || !later.is_empty()) && !self.filed(usual).is_empty() {
             // The ABI that was given without an implementation is that of the first.
-            held.versions = usual.sources().filter_map(|source| self.plain(source)).collect();
-            held.is_doubtful = held.versions.is_empty();
+            let is_described = |one: &&SourceOnChain| {
+                one.source.address().is_none() || self.filings.is_described(one)
+            };
+            let described = usual.usual_sources().filter(is_described);
+            sources.versions = described.map(SourceOnChain::plain).collect();
+            sources.lacks_abi = sources.versions.is_empty();
+            if !is_certain && !sources.lacks_abi {
+                sources.versions.extend(unplaced);
+            }
         }
-        held.borrowed.splice(..0, older);
-        Period { chain, start, lacking: running.filter(|_| held.is_doubtful), held }
+        sources.borrowed.splice(..0, older);
+        let lacking = running.filter(|_| sources.lacks_abi);
+        Period { chain: self.chain, start, sources: Some(sources), lacking }
     }
 
-    /// Where the logs name all of a proxy's implementations but one, that one came first.
-    fn only_unnamed(&self, proxy: Address, reigns: &[Reign]) -> Option<Address> {
-        let named = BTreeSet::from_iter(reigns.iter().filter_map(|reign| reign.implementation));
-        let filed = self.implementations.get(&proxy)?;
+    /// The implementations that the registry has for the contract, or for a proxy that it borrows from.
+    fn filed(&self, usual: &Combination) -> BTreeSet<Address> {
+        usual.usual_sources().flat_map(|source| self.filings.implementations(source)).collect()
+    }
+
+    /// Those of them whose time no log starts or ends, and no version gives.
+    fn unplaced(&self, ranges: &[ImplementationRange], usual: &Combination) -> Vec<SourceOnChain> {
+        let mut unplaced = self.filed(usual);
+        for (at, range) in ranges.iter().enumerate() {
+            let ends_at_log = ranges.get(at + 1).is_some_and(|next| next.starts_at_log);
+            if let Some(placed) =
+                range.implementation.filter(|_| range.starts_at_log || ends_at_log)
+            {
+                unplaced.remove(&placed);
+            }
+        }
+        for placed in self.holding(None).filter_map(|version| version.source.address()) {
+            unplaced.remove(&placed);
+        }
+        unplaced
+            .into_iter()
+            .map(|one| self.filings.lent(Source::Contract(one), self.chain))
+            .collect()
+    }
+
+    /// Where the logs name all of a proxy's implementations but one, only that one can have come first.
+    fn only_unnamed(&self, ranges: &[ImplementationRange], usual: &Combination) -> Option<Address> {
+        let named = BTreeSet::from_iter(ranges.iter().filter_map(|range| range.implementation));
+        let filed = self.filed(usual);
         let is_one_more =
-            !named.is_empty() && named.is_subset(filed) && filed.len() == named.len() + 1;
+            !named.is_empty() && named.is_subset(&filed) && filed.len() == named.len() + 1;
         filed.difference(&named).next().copied().filter(|_| is_one_more)
-    }
-
-    fn has_implementations(&self, usual: &Combination) -> bool {
-        usual
-            .sources()
-            .filter_map(Source::address)
-            .any(|one| self.implementations.contains_key(&one))
-    }
-
-    fn plain(&self, source: &Source) -> Option<Source> {
-        match source.address() {
-            Some(address) => self.described.contains(&address).then_some(Source::Plain(address)),
-            None => Some(source.clone()),
-        }
     }
 }

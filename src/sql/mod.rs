@@ -167,7 +167,7 @@ pub fn functions(target: &Target) -> Script {
 }
 
 pub fn registry(target: &Target) -> Result<Script> {
-    target.render("registry.sql", context! {}, &mut drop)
+    crate::registry::tables::script(target)
 }
 
 pub fn views(views: &Views, target: &Target, notify: Notify) -> Result<Script> {
@@ -175,7 +175,9 @@ pub fn views(views: &Views, target: &Target, notify: Notify) -> Result<Script> {
         views.all_contracts || !views.public_signatures,
         "--public-signatures needs --all-contracts"
     );
-    target.render("views.sql", context! { options => views }, notify)
+    let mut script = registry(target)?;
+    script.0.extend(target.render("views.sql", context! { options => views }, notify)?.0);
+    Ok(script)
 }
 
 pub fn typed_views(views: TypedViews, target: &Target, notify: Notify) -> Result<Script> {
@@ -188,8 +190,10 @@ pub fn typed_views(views: TypedViews, target: &Target, notify: Notify) -> Result
             Value::from_serialize(typed::plans(&abi, &request))
         });
     let addresses: Vec<_> = addresses.iter().map(|address| format!("{address:x}")).collect();
+    let reads_registry = !standalone && sources.logs.is_some();
+    let mut script = if reads_registry { registry(target)? } else { Script::default() };
     let values = context! { options => sources, plans, addresses, contract_types, standalone };
-    let script = target.render("typed.sql", values, notify)?;
+    script.0.extend(target.render("typed.sql", values, notify)?.0);
     ensure!(
         script.of_kind(Kind::View).next().is_some(),
         "the ABI has nothing that these tables hold: logs need events, and calls functions"

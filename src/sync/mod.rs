@@ -126,6 +126,9 @@ impl Syncer<'_> {
             true => Script::default(),
             false => sql::typed_aliases(aliases, &flags.views, &flags.into, &target)?,
         };
+        if !self.dry_run {
+            crate::registry::tables::upgrade(client, &target)?;
+        }
         let mut owned = Ledger::read(client)?;
         let plan = |table| Plan::new(client, table, owned.remove(table.name).unwrap_or_default());
         let plans =
@@ -137,6 +140,7 @@ impl Syncer<'_> {
         let functions = sql::functions(&target);
         self.functions(&functions, installed)?;
         self.objects(&target.render("sync.sql", context! {}, &mut drop)?, &functions)?;
+        self.objects(&sql::registry(&target)?, &functions)?;
         let changed_contracts = self.rows(&plans, request.folder)?;
         self.objects(&views, &functions)?;
         self.remember(&old, &flags, request.reset)?;

@@ -23,12 +23,11 @@ pub struct Plan<'a> {
 
 impl<'a> Plan<'a> {
     pub fn new(client: &'a Client, table: &'a Table, owned: Hashes) -> Result<Self> {
-        let texts: Vec<_> =
-            table.columns.iter().map(|c| format!("ifNull(toString({c}), '')")).collect();
-        let hash = format!(r"sipHash64(arrayStringConcat([{}], '\0'))", texts.join(", "));
+        let hash = hash_in_sql(client, table)?;
         let present = ledger::hashes(client, &hash, table.name)
             .with_context(|| format!("cannot read the table {}", table.name))?;
-        let wanted = table.rows.iter().map(|row| (hash_of(row), &row[..])).collect();
+        let wanted =
+            table.rows.iter().map(|row| (hash_of(hashed_cells(table, row)), &row[..])).collect();
         let ledger = Ledger { client, owner: table.name };
         Ok(Self { table, client, owned, ledger, hash, wanted, present })
     }
@@ -91,4 +90,38 @@ impl<'a> Plan<'a> {
         ledger::insert(self.client, &target, self.missing(present))
             .with_context(|| format!("cannot load the table {}", self.table.name))
     }
+}
+
+/// A last column `chain_id` counts only where it names a chain, so that a row keeps the hash that
+/// the ledger has for it from before there was such a column.
+fn hashed_cells<'a>(table: &Table, row: &'a [String]) -> &'a [String] {
+    match row.split_last() {
+        Some((chain_id, others)) if ends_with_chain(table) && chain_id == "0" => others,
+        _ => row,
+    }
+}
+
+fn hash_in_sql(client: &Client, table: &Table) -> Result<String> {
+    let hash = |columns: &[String]| {
+        let texts = Vec::from_iter(columns.iter().map(|c| format!("ifNull(toString({c}), '')")));
+        format!(r"sipHash64(arrayStringConcat([{}], '\0'))", texts.join(", "))
+    };
+    if !ends_with_chain(table) {
+        return Ok(hash(&table.columns));
+    }
+    let without_chain = hash(&table.columns[..table.columns.len() - 1]);
+    // A dry run meets the table as an earlier release left it.
+    let lacks_column: bool = client.value(&format!(
+        "SELECT toBool(count() > 0 AND countIf(name = 'chain_id') = 0) AS value FROM system.columns
+        WHERE database = currentDatabase() AND table = '{}'",
+        table.name
+    ))?;
+    Ok(match lacks_column {
+        false => format!("if(ifNull(chain_id, 0) = 0, {without_chain}, {})", hash(&table.columns)),
+        true => without_chain,
+    })
+}
+
+fn ends_with_chain(table: &Table) -> bool {
+    table.columns.last().is_some_and(|name| name == "chain_id")
 }

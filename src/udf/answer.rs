@@ -15,9 +15,27 @@ pub(super) const MAX_KEPT_BATCH_BYTES: usize = 16 * BATCH_BYTES;
 /// Offsets start with 0 and have one more for each row.
 pub enum Values<'a> {
     Strings(&'a Texts),
-    Arrays(&'a [i32], &'a Texts),
+    Numbers(&'a [u64]),
+    Flags(&'a [bool]),
+    Arrays(&'a [i32], Box<Values<'a>>),
     Maps(&'a [i32], &'a Params),
     Tuples(Vec<(&'static str, Values<'a>)>),
+}
+
+impl<'a> Values<'a> {
+    fn arrays_of(offsets: &'a [i32], texts: &'a Texts) -> Self {
+        Self::Arrays(offsets, Box::new(Self::Strings(texts)))
+    }
+
+    pub fn rows(&self) -> usize {
+        match self {
+            Self::Strings(texts) => texts.count(),
+            Self::Numbers(numbers) => numbers.len(),
+            Self::Flags(flags) => flags.len(),
+            Self::Arrays(offsets, _) | Self::Maps(offsets, _) => offsets.len() - 1,
+            Self::Tuples(fields) => fields[0].1.rows(),
+        }
+    }
 }
 
 /// What an inspection holds. Most views have no use for the signature, which is long.
@@ -105,13 +123,13 @@ impl Answer {
     pub fn values(&self) -> Values<'_> {
         let params = Values::Maps(&self.param_offsets, &self.params);
         match self.returns {
-            Returns::Map => params,
-            Returns::Array => Values::Arrays(&self.param_offsets, &self.params.values),
+            Returns::Map | Returns::Tuples(_) => params,
+            Returns::Array => Values::arrays_of(&self.param_offsets, &self.params.values),
             Returns::Inspection => Values::Tuples(vec![
                 ("name", Values::Strings(&self.names)),
                 ("signature", Values::Strings(&self.signatures)),
                 ("params", params),
-                ("warnings", Values::Arrays(&self.warning_offsets, &self.warnings)),
+                ("warnings", Values::arrays_of(&self.warning_offsets, &self.warnings)),
                 ("error", Values::Strings(&self.errors)),
             ]),
         }

@@ -21,7 +21,7 @@ pub fn serve() -> Result<()> {
         }
         let (function, block) = unpack(block, &mut topics)?;
         worker.answer(function, &block, |values| {
-            for row in 0..row_count(values) {
+            for row in 0..values.rows() {
                 // ClickHouse reads a map from text only inside a tuple.
                 literals.write(b"(");
                 write_literal(values, row, &mut literals);
@@ -79,20 +79,14 @@ fn split_topics(joined: Column, lengths: Column, topics: &mut Cells) -> Result<(
     Ok(())
 }
 
-fn row_count(values: &Values) -> usize {
-    match values {
-        Values::Strings(texts) => texts.count(),
-        Values::Arrays(offsets, _) | Values::Maps(offsets, _) => offsets.len() - 1,
-        Values::Tuples(fields) => row_count(&fields[0].1),
-    }
-}
-
 fn write_literal(values: &Values, row: usize, out: &mut Texts) {
     let items = |offsets: &[i32]| offsets[row] as usize..offsets[row + 1] as usize;
     match values {
         Values::Strings(texts) => write_string(texts.get(row), out),
-        Values::Arrays(offsets, texts) => write_list(*b"[]", items(offsets), out, |item, out| {
-            write_string(texts.get(item), out);
+        Values::Numbers(numbers) => out.write(numbers[row].to_string().as_bytes()),
+        Values::Flags(flags) => out.write(if flags[row] { b"true" } else { b"false" }),
+        Values::Arrays(offsets, values) => write_list(*b"[]", items(offsets), out, |item, out| {
+            write_literal(values, item, out);
         }),
         Values::Maps(offsets, params) => write_list(*b"{}", items(offsets), out, |item, out| {
             write_string(params.keys.get(item), out);

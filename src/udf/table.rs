@@ -1,13 +1,14 @@
 //! The one list of executable functions. The XML, the SQL wrappers and `serve` all come from it.
 
 use super::answer::Report;
+use super::registry::Question;
 use crate::abi::Kind;
 
 /// A function that ClickHouse runs as a pool of our processes.
 #[derive(Debug)]
 pub struct Function {
-    /// The argument of `serve`. Stored views call the executable for ever, so neither the name
-    /// nor the arguments of a released function can change.
+    /// The argument of `serve`. Users' own views call the executable of a public function for
+    /// ever, so neither its name nor its arguments can change once it is released.
     pub name: &'static str,
     pub arguments: &'static [Argument],
     pub returns: Returns,
@@ -37,6 +38,8 @@ pub enum Returns {
     Array,
     /// The map, with the entry's name and signature, the warnings and the error.
     Inspection,
+    /// An array of named tuples, which answers a question about the registry.
+    Tuples(Question),
 }
 
 /// What a worker does with each row.
@@ -52,7 +55,7 @@ pub(super) enum Job {
     InnerCalls,
     AbiIndex,
     AbiExcerpts,
-    Registry,
+    Registry(Question),
     AddressesAt,
     TypedPlans,
     Version,
@@ -83,7 +86,7 @@ const REVERT: &[Argument] = &[DATA, abi(Kind::Error)];
 const PARAMS: &[Argument] = &[DATA, text("types")];
 const OUTER_CALL: &[Argument] = &[text("to"), INPUT];
 const WHOLE_ABI: &[Argument] = &[KIND, text("abi_json")];
-const QUESTION: &[Argument] = &[argument("question", Holds::Keyword), KIND, text("rows")];
+const FACTS: &[Argument] = &[KIND, text("facts")];
 const VALUE_AND_PATH: &[Argument] = &[text("value"), text("path")];
 /// ClickHouse sends no rows to a function without arguments.
 const UNUSED: &[Argument] = &[argument("unused", Holds::Keyword)];
@@ -112,7 +115,11 @@ pub static FUNCTIONS: &[Function] = &[
         Returns::Inspection,
         Job::LogColumns(Report::WithoutSignature),
     ),
-    Function::new("evm_registry", QUESTION, Returns::Map, Job::Registry),
+    Function::about_registry("evm_contracts", Question::Contracts),
+    Function::about_registry("evm_excerpts", Question::Excerpts),
+    Function::about_registry("evm_shared_entries", Question::SharedEntries),
+    Function::about_registry("evm_layout_matches", Question::LayoutMatches),
+    Function::about_registry("evm_chain_conflicts", Question::ChainConflicts),
     Function::new("evm_addresses_at", VALUE_AND_PATH, Returns::Array, Job::AddressesAt),
     Function::new("evm_abi_index", WHOLE_ABI, Returns::Array, Job::AbiIndex),
     Function::new("evm_abi_excerpts", WHOLE_ABI, Returns::Map, Job::AbiExcerpts),
@@ -133,6 +140,10 @@ impl Function {
         job: Job,
     ) -> Self {
         Self { name, arguments, returns, job }
+    }
+
+    const fn about_registry(name: &'static str, question: Question) -> Self {
+        Self::new(name, FACTS, Returns::Tuples(question), Job::Registry(question))
     }
 
     pub fn named(name: &str) -> Option<&'static Self> {
@@ -170,6 +181,7 @@ impl Returns {
         match self {
             Self::Map => "Map(String, String)",
             Self::Array => "Array(String)",
+            Self::Tuples(question) => question.sql_type(),
             Self::Inspection => {
                 "Tuple(name String, signature String, params Map(String, String), \
                  warnings Array(String), error String)"

@@ -7,7 +7,7 @@ use super::abi_index::{Excerpts, Indexer};
 use super::answer::{Answer, Report, Values};
 use super::block::{Block, Column};
 use super::table::Job;
-use super::{Function, Holds, Returns, VERSION, Wire, inner_calls, registry};
+use super::{Function, Holds, Returns, VERSION, Wire, inner_calls};
 use crate::abi::Kind;
 use crate::decode::Decoder;
 use crate::resolve::{Lookups, addresses_at};
@@ -118,14 +118,14 @@ impl Worker {
                     abi.string(row).len()
                 })
             }
-            (Job::Registry, &[question, kind, registry_rows]) => {
-                let kind = entry_kind(kind, block.rows)?;
-                rows.try_each(|row, answer| {
-                    let (question, text) = (question.string(row), registry_rows.string(row));
-                    registry::answer(question, kind, text, lookups, &mut answer.params)?;
-                    answer.end_row();
-                    Ok(text.len())
-                })
+            (Job::Registry(question), &[kind, facts]) => {
+                let (kind, mut emit) = (entry_kind(kind, block.rows)?, rows.emit);
+                // A block with no rows is answered too.
+                for row in 0..block.rows.max(1) {
+                    let facts = (row < block.rows).then(|| facts.string(row));
+                    emit(&question.answer(kind, facts, lookups)?.values())?;
+                }
+                Ok(())
             }
             (Job::AddressesAt, &[value, path]) => rows.each(|row, answer| {
                 let (value, path) = (value.string(row), String::from_utf8_lossy(path.string(row)));

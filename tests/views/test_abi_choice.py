@@ -162,7 +162,7 @@ def test_extra_columns_of_traces(warehouse, url):
         [False, "Error", {"arg0": "no"}],
     ]
     assert [row[1] for row in rows] == [{"ok": "1"}, {}, {"ok": "0"}, {}]
-    assert rows[0][4:] == ["transfer(address,uint256)", 100, word(101)]
+    assert rows[0][4:] == ["transfer(address,uint256)", 100, f"0x{word(101)}"]
 
 
 def test_a_revert_by_the_best_abi_there_is(warehouse, url):

@@ -10,6 +10,7 @@ use alloy_primitives::Address;
 use super::Contract;
 use crate::abi::{self, Abi, Kind};
 use crate::http::Authorities;
+use crate::resolve::Filing;
 use services::Reply;
 pub use services::Services;
 
@@ -18,6 +19,7 @@ const MAX_IMPLEMENTATIONS: usize = 500;
 
 pub struct Explorers {
     client: services::Client,
+    pub chain_id: u64,
 }
 
 /// What was found for one address.
@@ -31,7 +33,7 @@ pub struct Fetched {
 
 impl Explorers {
     pub fn new(services: Services, authorities: Authorities) -> Self {
-        Self { client: services::Client::new(services, authorities) }
+        Self { chain_id: services.chain, client: services::Client::new(services, authorities) }
     }
 
     /// `history` is the implementations that the contract's logs name, oldest first.
@@ -50,8 +52,7 @@ impl Explorers {
             let history = if implementation.is_none() { history } else { &[] };
             if let Some((abi_json, name, source)) = found.abi.take() {
                 fetched.contracts.push(Contract {
-                    address,
-                    implementation,
+                    filing: Filing { contract: address, implementation, chain_id: self.chain_id },
                     abi_json,
                     name,
                     source,

@@ -7,7 +7,9 @@ use std::io::{self, IoSlice, Write};
 use std::sync::Arc;
 
 use anyhow::Result;
-use arrow_array::{ArrayRef, BinaryArray, ListArray, MapArray, RecordBatch, StructArray};
+use arrow_array::{
+    ArrayRef, BinaryArray, BooleanArray, ListArray, MapArray, RecordBatch, StructArray, UInt64Array,
+};
 use arrow_buffer::{Buffer, OffsetBuffer};
 use arrow_ipc::writer::StreamEncoder;
 use arrow_schema::{Field, FieldRef};
@@ -47,8 +49,10 @@ fn write_all(buffers: &[Buffer], output: &mut dyn Write) -> io::Result<()> {
 fn array(values: &Values) -> ArrayRef {
     match values {
         Values::Strings(texts) => strings(texts),
-        Values::Arrays(ends, texts) => {
-            let (field, items) = named("item", strings(texts));
+        Values::Numbers(numbers) => Arc::new(UInt64Array::from(numbers.to_vec())),
+        Values::Flags(flags) => Arc::new(BooleanArray::from(flags.to_vec())),
+        Values::Arrays(ends, items) => {
+            let (field, items) = named("item", array(items));
             Arc::new(ListArray::new(field, offsets(ends), items, None))
         }
         Values::Maps(ends, params) => {

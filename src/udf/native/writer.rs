@@ -23,7 +23,7 @@ pub struct Writer {
 impl BatchWriter for Writer {
     fn write(&mut self, values: &Values, _first: bool, output: &mut dyn Write) -> Result<()> {
         self.number(1);
-        self.number(rows(values));
+        self.number(values.rows());
         self.string(b"result");
         self.string(type_name(values).as_bytes());
         self.values(values);
@@ -44,9 +44,13 @@ impl Writer {
     fn values(&mut self, values: &Values) {
         match values {
             Values::Strings(texts) => self.strings::<SHORT_VALUE>(texts),
+            Values::Numbers(numbers) => {
+                numbers.iter().for_each(|number| self.block.write(&number.to_le_bytes()));
+            }
+            Values::Flags(flags) => flags.iter().for_each(|&flag| self.block.write(&[flag.into()])),
             Values::Arrays(offsets, items) => {
                 self.ends(offsets);
-                self.strings::<SHORT_VALUE>(items);
+                self.values(items);
             }
             Values::Maps(offsets, params) => {
                 self.ends(offsets);
@@ -109,18 +113,12 @@ fn put_number(out: &mut [u8], mut number: usize) -> usize {
     len + 1
 }
 
-fn rows(values: &Values) -> usize {
-    match values {
-        Values::Strings(texts) => texts.count(),
-        Values::Arrays(offsets, _) | Values::Maps(offsets, _) => offsets.len() - 1,
-        Values::Tuples(fields) => rows(&fields[0].1),
-    }
-}
-
 fn type_name(values: &Values) -> String {
     match values {
         Values::Strings(_) => "String".into(),
-        Values::Arrays(..) => "Array(String)".into(),
+        Values::Numbers(_) => "UInt64".into(),
+        Values::Flags(_) => "Bool".into(),
+        Values::Arrays(_, items) => format!("Array({})", type_name(items)),
         Values::Maps(..) => "Map(String, String)".into(),
         Values::Tuples(fields) => {
             let fields =

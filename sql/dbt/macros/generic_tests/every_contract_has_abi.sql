@@ -12,7 +12,7 @@
     } %}
 SELECT concat('0x', lower(hex(contract))) AS contract_without_abi
 FROM ({{ evm_decode._contracts(abis) }})
-ARRAY JOIN arrayPushBack(periods.3, usual_key) AS one_key
+ARRAY JOIN arrayPushBack(periods.abi_key, abi_key) AS one_key
 GROUP BY contract
-HAVING NOT max(one_key GLOBAL IN (SELECT _evm_key FROM ({{ evm_decode._excerpts(abis, kind) }})))
+HAVING NOT max(one_key GLOBAL IN (SELECT abi_key FROM ({{ evm_decode._excerpts(abis, kind) }})))
 {% endtest %}

@@ -6,8 +6,7 @@
     {% if registry %}
         {% do abis.update(listed=evm_decode._listed_in(macro, registry, given.contract_type_filter)) %}
     {% elif addresses %}
-        {% do abis.update(listed='SELECT toJSONString([' ~ evm_decode._literals(['listed', ''] + addresses) ~ ']) AS row',
-            contracts=evm_decode._address_list(addresses)) %}
+        {% do abis.update(listed=evm_decode._listed_addresses(addresses), contracts=evm_decode._address_list(addresses)) %}
     {% endif %}
     {% if given.abi is not none %}
         {% do abis.update(abi=evm_decode._literal(given.abi if given.abi is string else tojson(given.abi))) %}
@@ -47,37 +46,43 @@
         {% do evm_decode._check_contract_types(macro, types, registry.render(), seed and evm_decode._factories_in(seed)) %}
     {% endif %}
     {{ return(evm_decode._listed(evm_decode._from(registry), column, evm_decode._seed_text('abi_source_address'),
-        'contract_type IN (' ~ evm_decode._literals(types) ~ ')' if types else '1')) }}
+        'contract_type IN (' ~ evm_decode._literals(types) ~ ')' if types else none)) }}
 {% endmacro %}
 
 
 {% macro _named_selectors(abis, kind) %}
 SELECT entry.1 AS selector, extract(entry.2, '^.(?:"[a-z]+ |."type":"[a-z]+","name":")([^("]*)') AS name
-FROM (SELECT DISTINCT _evm_excerpt FROM ({{ evm_decode._excerpts(abis, kind) }}))
-ARRAY JOIN _evm_abi_excerpts('{{ kind }}', _evm_excerpt) AS entry
+FROM (SELECT DISTINCT excerpt FROM ({{ evm_decode._excerpts(abis, kind) }}))
+ARRAY JOIN _evm_abi_excerpts('{{ kind }}', excerpt) AS entry
 WHERE selector != ''
 {% endmacro %}
 
 
 {# One row: each contract with a digest of its ABIs. Where all addresses are decoded, the one contract is empty. #}
 {% macro _contract_digests(abis, plan) %}
-{% set verdicts = plan and evm_decode._verdicts(abis, plan) %}
+{% set matches = plan and evm_decode._layout_matches(abis, plan) %}
 {% set excerpts %}
-    SELECT _evm_key, sum(cityHash64(_evm_excerpt)) AS entries FROM (
+    SELECT abi_key, max(is_ambiguous) AS lacks_abi, sum(cityHash64(excerpt)) AS entries FROM (
         {% for kind in (abis.signatures if not abis.abi else ['event', 'function']) if abis.abi or abis.signatures[kind] %}
         {{ 'UNION ALL' if not loop.first }} {{ evm_decode._excerpts(abis, kind) }}
         {% endfor %}
-    ) GROUP BY _evm_key
+    ) GROUP BY abi_key
 {% endset %}
 SELECT groupArray((contract, digest)) AS contracts FROM (
     {% if abis.abi or abis.source %}
     SELECT contract, toUInt64(ifNull((SELECT sum(entries) FROM ({{ excerpts }})), 0)
-        {{ '+ ifNull((SELECT sum(cityHash64(contract, periods)) FROM (' ~ verdicts ~ ')), 0)' if verdicts }}) AS digest
+        {{ '+ ifNull((SELECT sum(cityHash64(contract, periods)) FROM (' ~ matches ~ ')), 0)' if matches }}) AS digest
     FROM ({{ evm_decode._contract_addresses(abis) if abis.listed else "SELECT '' AS contract" }})
     {% else %}
-    SELECT contract, sum(cityHash64(period.1, period.2, period.4, bitTest(period.3, 0), ifNull(entries, 0))) AS digest
-    FROM (SELECT contract, arrayJoin(arrayPushBack(periods, (-1, 0, usual_key, 0))) AS period FROM ({{ evm_decode._contracts(abis) }})) AS keyed
-    LEFT JOIN ({{ excerpts }}) AS excerpts ON period.3 = _evm_key
+    SELECT contract, sum(cityHash64(if(is_any_chain, -1, toInt64(chain_id)), from_block, from_log_index,
+        toUInt8(ifNull(lacks_abi, 0)), ifNull(entries, 0))) AS digest
+    FROM (
+        SELECT contract, if(empty(periods), only_chain = 0, period.is_any_chain) AS is_any_chain,
+            if(empty(periods), only_chain, period.chain_id) AS chain_id, period.from_block AS from_block,
+            period.from_log_index AS from_log_index, if(empty(periods), abi_key, period.abi_key) AS key_in_force
+        FROM ({{ evm_decode._contracts(abis) }}) LEFT ARRAY JOIN periods AS period
+    ) AS keyed
+    LEFT JOIN ({{ excerpts }}) AS excerpts ON key_in_force = abi_key
     GROUP BY contract
     {% endif %}
 )

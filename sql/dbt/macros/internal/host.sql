@@ -101,7 +101,7 @@
 {% macro _require_functions(macro) %}
     {% if execute %}
         {% set found = run_query(
-            "SELECT countIf(name = '_evm_registry'), countIf(name = 'evm_inspect_call') FROM system.functions"
+            "SELECT countIf(name = '_evm_contracts'), countIf(name = 'evm_inspect_call') FROM system.functions"
         )[0] %}
         {% if not found[0] or not found[1] %}
             {% do evm_decode._fail(macro, 'the evm-decode functions are older than this package, or are not installed. '

@@ -12,19 +12,22 @@ FROM (
     FROM ({{ keyed }})
 ) AS keyed
 {# A row whose selector the ABI lacks takes the excerpt before it, and each has the anonymous events too. #}
-ASOF LEFT JOIN ({{ evm_decode._excerpts(abis, kind) }}) AS excerpts ON _evm_abi_key = _evm_key AND _evm_start >= _evm_from
+ASOF LEFT JOIN (SELECT abi_key AS _evm_key, selector_start AS _evm_from, topic_counts AS _evm_fits, excerpt AS _evm_excerpt,
+    is_ambiguous AS _evm_is_ambiguous FROM ({{ evm_decode._excerpts(abis, kind) }})) AS excerpts ON _evm_abi_key = _evm_key AND _evm_start >= _evm_from
 {% if with_errors %}
-ASOF LEFT JOIN ({{ evm_decode._excerpts(abis, 'error', '_evm_error_') }}) AS errors
+ASOF LEFT JOIN (SELECT abi_key AS _evm_error_key, selector_start AS _evm_error_from, length(topic_counts) AS _evm_error_fits,
+    excerpt AS _evm_error_excerpt FROM ({{ evm_decode._excerpts(abis, 'error') }})) AS errors
     ON _evm_abi_key = _evm_error_key AND _evm_error_start >= _evm_error_from
 {% endif %}
 {% endmacro %}
 
 {# The first look-up. A SEMI join would filter as the table is read, which FINAL may do on one thread. #}
 {% macro _keyed(table, rows, abis) %}
-SELECT placed.*, if(empty(periods), usual_key, {{ evm_decode._key_in_force(table, abis, 'periods') }}) AS _evm_abi_key
+SELECT placed.*, {{ evm_decode._abi_key('toUInt64(ifNull(_evm_chain_id, 0))', 'toUInt64(ifNull(_evm_block_number, 0))',
+    'toUInt64(ifNull(_evm_log_index, 0))' if abis.upgrades and table.kind == 'logs' else none) }} AS _evm_abi_key
 FROM ({{ rows }}) AS placed
 LEFT ANY JOIN ({{ evm_decode._contracts(abis) }}) AS contracts ON {{ evm_decode._bytes('_evm_address', 20) }} = contract
-{{ 'WHERE materialize(usual_key) != 0' if not abis.all_contracts }}
+{{ 'WHERE materialize(_evm_abi_key) != 0' if not abis.all_contracts }}
 {% endmacro %}
 
 {# That of the row's period. Chain -1 stands for all that no version of the contract names. #}
@@ -40,7 +43,7 @@ LEFT ANY JOIN ({{ evm_decode._contracts(abis) }}) AS contracts ON {{ evm_decode.
 {% set kind = 'event' if table.kind == 'logs' else 'function' %}
 {% set guess = '_evm_guess' if abis.public_signatures else "''" %}
 SELECT unmatched.*,
-    multiIf(_evm_from = _evm_start AND bitTest(_evm_fits, _evm_topic_count), 'contract',
+    multiIf(_evm_from = _evm_start AND has(_evm_fits, _evm_topic_count), 'contract',
         _evm_shared != '', if(_evm_shared_is_catalogued, 'catalogue', 'registry'), {{ guess }} != '', 'guess', 'contract') AS _evm_origin,
     multiIf(_evm_origin = 'contract', _evm_excerpt, _evm_origin = 'guess', {{ guess }}, _evm_shared) AS _evm_abi
     {% if with_errors %}
@@ -48,10 +51,12 @@ SELECT unmatched.*,
         _evm_error_excerpt, _evm_any_error) AS _evm_error_abi
     {% endif %}
 FROM (SELECT *, toUInt64({{ evm_decode._topic_count() if kind == 'event' else '0' }}) AS _evm_topic_count FROM ({{ rows }})) AS unmatched
-LEFT ANY JOIN ({{ evm_decode._shared_entries(abis, kind, '_evm_shared') }}) AS shared
+LEFT ANY JOIN (SELECT topic_count AS _evm_shared_count, selector_start AS _evm_shared_start, is_catalogued AS _evm_shared_is_catalogued,
+    excerpt AS _evm_shared FROM ({{ evm_decode._shared_entries(abis, kind) }})) AS shared
     ON _evm_start = _evm_shared_start AND _evm_topic_count = _evm_shared_count
 {% if with_errors %}
-LEFT ANY JOIN ({{ evm_decode._shared_entries(abis, 'error', '_evm_any_error') }}) AS errors ON _evm_error_start = _evm_any_error_start
+LEFT ANY JOIN (SELECT selector_start AS _evm_any_error_start, excerpt AS _evm_any_error
+    FROM ({{ evm_decode._shared_entries(abis, 'error') }})) AS errors ON _evm_error_start = _evm_any_error_start
 {% endif %}
 {% if abis.public_signatures %}
 {# People mine long signatures to collide with popular selectors, so the shortest few are tried. #}

@@ -36,7 +36,8 @@ LEFT ANY JOIN (
 {% endmacro %}
 
 {% macro _with_labels(rows, labels) %}
-SELECT unlabelled.*, labels.name AS _evm_contract_name, labels.type AS _evm_contract_type FROM ({{ rows }}) AS unlabelled
+SELECT unlabelled.*, {{ evm_decode._label('name', 'toUInt64(ifNull(_evm_chain_id, 0))') }} AS _evm_contract_name,
+    {{ evm_decode._label('type', 'toUInt64(ifNull(_evm_chain_id, 0))') }} AS _evm_contract_type FROM ({{ rows }}) AS unlabelled
 LEFT ANY JOIN ({{ labels }}) AS labels ON {{ evm_decode._bytes('_evm_address', 20) }} = labels.contract
 {% endmacro %}
 
@@ -84,7 +85,7 @@ SETTINGS {{ table.settings }}
 {% macro _extra_columns(kind, abis, hex_text=false, map_form='MAP') %}
     {% set sender, failed = evm_decode._shown('_evm_from_address', 20, hex_text), evm_decode._has_failed() %}
     {% set guessed = "arraySort(arrayPushBack(arrayFilter(_evm_x -> _evm_x != 'ambiguous_abi', _evm_decoded.4), 'guessed_abi'))" %}
-    {% set warnings = "if(bitTest(_evm_abi_key, 0), arrayDistinct(arrayPushFront(_evm_decoded.4, 'ambiguous_abi')), _evm_decoded.4)"
+    {% set warnings = "if(_evm_is_ambiguous, arrayDistinct(arrayPushFront(_evm_decoded.4, 'ambiguous_abi')), _evm_decoded.4)"
         if abis.upgrades else '_evm_decoded.4' %}
     {% set common = dict({
         'warnings': "if(_evm_origin = 'guess' AND _evm_decoded.5 = '', " ~ guessed ~ ', ' ~ warnings ~ ')' if abis.public_signatures else warnings,

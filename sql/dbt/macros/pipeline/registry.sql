@@ -1,119 +1,99 @@
-{# What stage 3 looks up. The registry's rows go to the UDF as JSON, each an array that starts with a tag, and come
-   back as small tables. src/resolve has the rules. These macros take `abis`, whose keys are all optional:
-     listed              a query of such rows for the contracts to decode; `contracts`, a cheaper one of their bytes
-     lists_owners        listed has each contract that has signatures
+{# What the stage abi looks up. The registry's rows go to the UDF as facts in JSON, and come back as small tables.
+   src/resolve has the rules. These macros take `abis`, whose keys are all optional:
+     listed              a query of facts that list the contracts to decode; `contracts`, a cheaper one of their bytes
+     lists_owners        a contract that has signatures or versions is listed by that alone
      signatures          the table of entries for each of event, function and error
      versions            the table abi_versions
      upgrades            a scan's view proxy_upgrades, as the description of its logs has it
      abi, source         as a SQL string, one ABI or one contract's for all rows
      all_contracts       decode the others too, by the table `public_signatures` if that is given
-     labels              a query of `contract`, `name` and `type` #}
+     labels              a query of each contract's name and type #}
 
-{# A query of one such row for each group. Values that many rows share are sent once. #}
-{% macro _registry_rows(tag, table, shared, gathered=[], condition='1') %}
-SELECT toJSONString(arrayConcat(
-    ['{{ tag }}'{% for sql in shared %}, ifNull(concat({{ sql }}, ''), '') AS _evm_cell{{ loop.index }}{% endfor %}]
-    {% for sql in gathered %}
-    {{ (', groupUniqArrayArray([' if tag in ['filed', 'owns'] else ', groupArrayArray([') if loop.first else ',' }}
-        ifNull(concat({{ sql }}, ''), ''){{ '])' if loop.last }}
-    {% endfor %}
-)) AS row
-FROM {{ table }} WHERE {{ condition }}
-{% for sql in shared %}{{ 'GROUP BY ' if loop.first else ', ' }}_evm_cell{{ loop.index }}{% endfor %}
-
+{# One row for each address, as bytes, with the key of its ABI on one chain, or on all if only_chain is 0. An address
+   whose ABI depends on the chain or the block has periods instead. #}
+{% macro _contracts(abis) %}
+SELECT found.contract AS contract, found.only_chain AS only_chain, found.abi_key AS abi_key, found.periods AS periods
+FROM system.one ARRAY JOIN _evm_contracts('event', {{ evm_decode._listings(abis) }}) AS found
 {% endmacro %}
 
-{# The contracts of a table, and whose ABI each uses. #}
-{% macro _listed(table, address='address', source='abi_source_address', condition='1') %}
-    {{ return(evm_decode._registry_rows('listed', table, [source], [address], condition)) }}
-{% endmacro %}
-
-{% macro _ask_registry(question, kind, queries) %}
-(
-    SELECT _evm_registry('{{ question }}', '{{ kind }}', arrayStringConcat(groupArray(row))) AS pairs
-    FROM ({{ queries | select | join('\nUNION ALL\n') }})
-)
-ARRAY JOIN pairs AS pair
-{% endmacro %}
-
-{# The rows that say which ABI sources the contracts have. A query needs them two or three times, but plans and
-   reads a scalar subquery only once. #}
-{% macro _listings(abis) %}
-SELECT arrayJoin((SELECT groupArray(row) FROM (
-    {{ abis.listed }}
-    {% for table in abis.signatures.values() if table and not abis.lists_owners %}
-    UNION ALL
-    {{ evm_decode._registry_rows('owns', table, [], ['contract_address']) }}
-    {% endfor %}
-    {% if abis.versions %}
-    UNION ALL
-    {{ evm_decode._registry_rows('version', abis.versions, ['address', 'abi_source_address', 'chain_id', 'from_block', 'to_block']) }}
-    {% endif %}
-    {% if abis.upgrades %}
-    UNION ALL
-    {{ evm_decode._upgrade_rows(abis) }}
-    {% endif %}
-))) AS row
-{% endmacro %}
-
-{# What a scan has seen of proxies, and which implementations have an ABI. #}
-{% macro _upgrade_rows(abis) %}
-{{ evm_decode._registry_rows('upgrade', abis.upgrades, ['proxy', 'chain_id', 'block_number', 'log_index', 'kind', 'target_address']) }}
-{% for kind, names in {'event': ['event_name'], 'function': []}.items() if abis.signatures.get(kind) %}
-UNION ALL
-{{ evm_decode._registry_rows('events', abis.signatures[kind], ['contract_address', evm_decode._optional('implementation_address', "''")], names) }}
-{% endfor %}
-{% endmacro %}
-
-{# Each contract as bytes, with a key for its sources. If it has versions or upgrades, periods has a chain, a first
-   block, a key and a first log index for each stretch of its history. An odd key puts its rows in doubt. #}
-{% macro _contracts(abis, question='contracts', more=[]) %}
-SELECT pair.1 AS contract, reinterpretAsUInt64(pair.2) AS usual_key,
-    JSONExtract(substring(pair.2, 9), 'Array(Tuple(Int64, UInt64, UInt64, UInt64))') AS periods
-FROM {{ evm_decode._ask_registry(question, 'event', [evm_decode._listings(abis)] + more) }}
-{% endmacro %}
-
-{# The same for the event of a typed view, or none if no version can matter. The key is 1 where a version indexes or
-   orders that event's parameters otherwise, and 2 where it has this form alone. #}
-{% macro _verdicts(abis, plan) %}
-    {% set versioned = [abis.versions and 'SELECT toString(address) AS address FROM ' ~ abis.versions,
-        abis.upgrades and 'SELECT toString(proxy) AS address FROM ' ~ abis.upgrades] | select | join(' UNION ALL ') %}
-    {% set abis = dict(abis, listed=evm_decode._listed('(' ~ versioned ~ ')', source="''"), lists_owners=true) %}
-    {{ return(versioned and plan.topic_count and plan.selector and evm_decode._contracts(abis, 'verdicts', [
-        evm_decode._entries(abis, 'event', 'event_name = ' ~ evm_decode._literal(plan.name)),
-        "SELECT toJSONString(['abi', " ~ evm_decode._literal(plan.named_abi) ~ ']) AS row',
-    ]) ~ 'WHERE hasAny(periods.3, ' ~ ([1, 2] if plan.is_ambiguous else [1]) ~ ')') }}
-{% endmacro %}
-
-{% macro _contract_addresses(abis) -%}
-    {{ abis.contracts or 'SELECT pair.1 AS contract FROM ' ~ evm_decode._ask_registry('contracts', 'event', [evm_decode._listings(abis)]) }}
+{# The key for a row that was joined with those, or 0 if its address is not listed on its chain. A chain of 0 is none. #}
+{% macro _abi_key(chain, block, log_index=none) -%}
+    if(empty(periods), {{ 'abi_key' if chain == '0' else 'if(only_chain = 0 OR only_chain = ' ~ chain ~ ' OR ' ~ chain ~ ' = 0, abi_key, 0)' }},
+        tupleElement({{ evm_decode._period_at('periods', chain, block, log_index) }}, 'abi_key'))
 {%- endmacro %}
 
-{# For each key and start of a selector, the few entries that such a row can match. Bit n of fits says that one of
-   them has n topics. An ABI or a source for all rows has the key 0. #}
-{% macro _excerpts(abis, kind, prefix='_evm_') %}
-{% set queries = ["SELECT toJSONString(['abi', " ~ abis.abi ~ ']) AS row'] if abis.abi else [evm_decode._entries(abis, kind),
-    "SELECT toJSONString(['all', " ~ abis.source ~ ']) AS row' if abis.source else evm_decode._listings(abis)] %}
-SELECT reinterpretAsUInt64(pair.1) AS {{ prefix }}key, reinterpretAsUInt64(substring(pair.1, 9)) AS {{ prefix }}from,
-    reinterpretAsUInt8(substring(pair.1, 17)) AS {{ prefix }}fits, pair.2 AS {{ prefix }}excerpt
-FROM {{ evm_decode._ask_registry('excerpts', kind, queries) }}
+{# Those for any chain come first, so that a chain's own win. #}
+{% macro _period_at(periods, chain, block, log_index=none) -%}
+    arrayLast(_evm_period -> (_evm_period.is_any_chain OR _evm_period.chain_id = {{ chain }}) AND {{
+        '(_evm_period.from_block, _evm_period.from_log_index) <= (' ~ block ~ ', ' ~ log_index ~ ')' if log_index
+        else '_evm_period.from_block <= ' ~ block }}, {{ periods }})
+{%- endmacro %}
+
+{# The addresses that are listed on any chain. #}
+{% macro _contract_addresses(abis) -%}
+    {{ abis.contracts or "SELECT found.contract AS contract FROM system.one ARRAY JOIN _evm_contracts('event', "
+        ~ evm_decode._listings(abis) ~ ') AS found' }}
+{%- endmacro %}
+
+{# Each address with each chain that it is listed on, or with 0 for all. #}
+{% macro _contract_chains(abis) %}
+SELECT contract, chain_id FROM ({{ evm_decode._contracts(abis) }})
+ARRAY JOIN if(empty(periods), [only_chain], arrayDistinct(arrayMap(period -> period.chain_id,
+    arrayFilter(period -> period.abi_key != 0 AND (period.is_any_chain OR period.chain_id != 0), periods)))) AS chain_id
 {% endmacro %}
 
-{# The same for a row of any contract, by its count of topics. #}
-{% macro _shared_entries(abis, kind, name) %}
-SELECT reinterpretAsUInt64(pair.1) AS {{ name }}_count, reinterpretAsUInt64(substring(pair.1, 9)) AS {{ name }}_start,
-    reinterpretAsUInt8(substring(pair.1, 17)) AS {{ name }}_is_catalogued, pair.2 AS {{ name }}
-FROM {{ evm_decode._ask_registry('shared', kind, [evm_decode._entries(abis, kind)]) }}
+{# For each key and start of a selector, the few entries that such a row can match. An ABI or a source for all rows
+   has the key 0. is_ambiguous says that the registry lacks the ABI of the implementation that ran. #}
+{% macro _excerpts(abis, kind) %}
+{% set entries = evm_decode._entries(abis, kind) %}
+{% if abis.abi %}
+    {% set facts = evm_decode._gathered([evm_decode._fact('abi', {'text': abis.abi})]) %}
+{% elif abis.source %}
+    {% set facts = evm_decode._gathered([entries, evm_decode._fact('source', {'source': abis.source})]) %}
+{% else %}
+    {% set facts = evm_decode._listings(abis) ~ (' || ' ~ evm_decode._gathered([entries]) if entries else '') %}
+{% endif %}
+SELECT found.abi_key AS abi_key, found.selector_start AS selector_start, found.topic_counts AS topic_counts,
+    found.excerpt AS excerpt, found.is_ambiguous AS is_ambiguous
+FROM system.one ARRAY JOIN _evm_excerpts('{{ kind }}', {{ facts }}) AS found
 {% endmacro %}
 
-{% macro _entries(abis, kind, condition='1') %}
-    {% set columns = {
-        'event': ['event_name', evm_decode._optional('anonymous', "''"), 'params', "''"],
-        'function': ['function_name', "''", 'input_params', evm_decode._optional('output_params', "''")],
-        'error': ['error_name', "''", 'params', "''"],
-    }[kind] %}
-    {% set owners = ['contract_address', evm_decode._optional('implementation_address', "''")] %}
-    {{ return(abis.signatures.get(kind) and evm_decode._registry_rows('entry', abis.signatures[kind], columns, owners, condition)) }}
+{# The same for a row of any contract, by its count of topics: a registered entry, or else one of the catalogue. #}
+{% macro _shared_entries(abis, kind) %}
+{% set entries = evm_decode._entries(abis, kind) %}
+SELECT found.topic_count AS topic_count, found.selector_start AS selector_start, found.excerpt AS excerpt,
+    found.is_catalogued AS is_catalogued
+FROM system.one ARRAY JOIN _evm_shared_entries('{{ kind }}', {{ evm_decode._gathered([entries]) if entries else "materialize('')" }}) AS found
+{% endmacro %}
+
+{# The contracts whose versions matter to the event of a typed view, or none if there can be none. A period's layout is
+   'other' where a version indexes or orders that event's parameters otherwise, and 'this' where it has this form alone. #}
+{% macro _layout_matches(abis, plan) %}
+{% if not (abis.versions or abis.upgrades) or not plan.topic_count or not plan.selector %}
+    {{ return(none) }}
+{% endif %}
+{% set versioned = dict(abis, lists_owners=true, signatures={'event': abis.signatures.get('event')},
+    listed=abis.upgrades and evm_decode._listed(abis.upgrades, 'proxy', "''")) %}
+{% set event = [evm_decode._entries(abis, 'event', 'event_name = ' ~ evm_decode._literal(plan.name)),
+    evm_decode._fact('abi', {'text': evm_decode._literal(plan.named_abi)})] %}
+SELECT found.contract AS contract, found.periods AS periods
+FROM system.one ARRAY JOIN _evm_layout_matches('event', {{ evm_decode._listings(versioned) }} || {{ evm_decode._gathered(event) }}) AS found
+WHERE hasAny(found.periods.layout, {{ "['other', 'this']" if plan.is_ambiguous else "['other']" }})
+{% endmacro %}
+
+{# Rows that tell no chain take every ABI of their address, so those must agree. #}
+{% macro _check_chain_is_known(caller_name, abis, kind, cure) %}
+    {% set entries = evm_decode._entries(abis, kind) %}
+    {% if entries and not abis.abi and not abis.source %}
+        {% set query %}
+            SELECT found.conflict FROM system.one
+            ARRAY JOIN _evm_chain_conflicts('{{ kind }}', {{ evm_decode._listings(abis) }} || {{ evm_decode._gathered([entries]) }}) AS found
+            LIMIT 1
+        {% endset %}
+        {% for row in evm_decode._ask(query) %}
+            {% do evm_decode._fail(caller_name, row[0] ~ ', and the table does not say which chain it holds; name it with ' ~ cure) %}
+        {% endfor %}
+    {% endif %}
 {% endmacro %}
 
 {# Addresses in hex, as a query of their bytes. #}
