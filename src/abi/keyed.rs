@@ -1,9 +1,10 @@
-//! An ABI as a JSON object, with each entry under its name, its signature or its position.
+//! An ABI as a JSON object, with each entry under a key, such as its name or its position.
 
 use std::borrow::Cow;
 
 use serde::Deserialize;
 
+use super::Abi;
 use super::entry::is_identifier;
 use super::json::{elements, from_json};
 use super::wrapper::is_plainly_an_entry;
@@ -32,15 +33,31 @@ pub(super) fn entry<'a>(key: &str, json: &'a str) -> Option<Cow<'a, str>> {
         return (!overloads.is_empty() && overloads.iter().all(is_overload)).then_some(json.into());
     }
     let name = key.split('(').next().unwrap_or(key);
-    // Prose, too, may start with "function".
-    let is_prose = json.starts_with('"') && !json.contains(&format!(" {name}("));
-    if is_prose || !is_plainly_an_entry(json) {
+    if !is_plainly_an_entry(json) || is_prose(json, name) {
         return None;
     }
     Some(match name_of(json) {
         Some(None) if is_identifier(name) => format!(r#"{{"name":"{name}",{}"#, &json[1..]).into(),
         _ => json.into(),
     })
+}
+
+/// Prose, too, may start with "function". A signature with a fault in it is no prose, so that the
+/// fault is reported.
+fn is_prose(json: &str, key: &str) -> bool {
+    let Ok(text) = from_json::<String>(json) else { return false };
+    let name = text.split_once('(').and_then(|(start, _)| start.trim().split_once(' '));
+    let name = name.map_or("", |(_, name)| name.trim());
+    let is_closed = text.trim_end_matches([' ', ';']).ends_with(')');
+    let reads = || Abi::parse(text.as_bytes()).problems.is_empty();
+    !(name == key || !name.is_empty() && is_identifier(name) && (is_closed || reads()))
+}
+
+/// A string such as `"claim(uint256)"`. It counts only beside other entries.
+pub(super) fn is_bare_signature(json: &str) -> bool {
+    let text = json.strip_prefix('"').and_then(|text| text.strip_suffix(")\""));
+    let name = text.and_then(|text| text.split_once('(')).map_or("", |(name, _)| name);
+    !name.is_empty() && is_identifier(name)
 }
 
 /// One JSON array, of entries and of the elements of arrays.

@@ -119,6 +119,9 @@ impl Search {
         }
         let (text, inner) = (without_preamble(text), Place { depth: place.depth + 1, ..place });
         let found = match text.as_bytes().first() {
+            Some(b'[' | b'{') if place.is_abi && has_escaped_quotes(text) => {
+                self.string(&format!("\"{}\"", text.replace(char::is_control, " ")), inner)
+            }
             Some(b'"') => self.string(text, inner),
             Some(b'[') => self.array(text, inner),
             Some(b'{') => self.object(text, inner),
@@ -204,6 +207,8 @@ impl Search {
             }
         }
         if !parts.is_empty() {
+            let bare = members.iter().filter(|(_, value)| keyed::is_bare_signature(value));
+            parts.extend(bare.map(|(_, value)| Cow::from(*value)));
             found.extend(place.holds(keyed::joined(parts)));
         }
         if found.is_empty() && place.is_abi {
@@ -213,6 +218,11 @@ impl Search {
         }
         Ok(found)
     }
+}
+
+/// JSON that was copied from between the quotes of a string, such as an explorer's `result`.
+fn has_escaped_quotes(json: &str) -> bool {
+    json.split_once('"').is_some_and(|(before, _)| before.ends_with('\\'))
 }
 
 fn without_preamble(text: &str) -> &str {

@@ -1,4 +1,4 @@
-//! `abi fetch` and `abi add`
+//! `abi fetch`, `abi add`, `abi list` and `abi remove`
 
 use std::env;
 use std::io::{self, Write};
@@ -9,17 +9,18 @@ use anyhow::{Context, Result, ensure};
 use indexmap::IndexSet;
 use indicatif::ProgressBar;
 
+use super::changes::{counted, say};
 use super::connection::Connection;
 use super::signatures;
 use crate::abi::to_json_array;
 use crate::registry::atomic_file::folder_of;
 use crate::registry::{
-    AbiFile, Address, Contract, ContractsFile, Explorers, Histories, Log, Notice, Services,
-    parse_address, upgrade_topics,
+    AbiFile, Address, Contract, ContractsFile, Explorers, Folder, Histories, MANUAL, Notice,
+    RawLog, Services, diamond_cut_topics, parse_address, remove_contracts, upgrade_topics,
 };
-use crate::resolve::Filing;
+use crate::resolve::{ANY_CHAIN, Filing};
 use crate::scan;
-use crate::sql::{self, Table};
+use crate::sql::Table;
 
 /// A long run that is interrupted loses at most this much of its work.
 const SAVE_EVERY: Duration = Duration::from_secs(2);
@@ -41,8 +42,8 @@ pub enum Command {
         target: Target,
         #[command(flatten)]
         services: Box<ServiceArgs>,
-        /// Also fetch the implementations that proxies' Upgraded events in this table name, and
-        /// write abi_versions.csv
+        /// Also fetch the implementations that Upgraded and DiamondCut events in this table name,
+        /// and write abi_versions.csv
         #[arg(long, value_name = "TABLE")]
         logs: Option<Table>,
         #[command(flatten)]
@@ -64,11 +65,29 @@ pub enum Command {
         /// The chain that the contract is on [default: any]
         #[arg(long, value_name = "ID")]
         chain: Option<u64>,
-        /// The contract's name [default: its name in the file, or the file's]
+        /// The contract's name [default: the one it has, its name in the file, or the file's]
         #[arg(long)]
         name: Option<String>,
         #[command(flatten)]
         target: Target,
+    },
+    /// Show the folder's contracts
+    List {
+        /// The folder that holds the CSV files
+        #[arg(long, default_value = ".")]
+        dir: PathBuf,
+    },
+    /// Take contracts out of every file of the folder
+    Remove {
+        /// The contracts
+        #[arg(value_name = "ADDRESS", required = true, value_delimiter = ',', value_parser = parse_address)]
+        addresses: Vec<Address>,
+        /// Remove only the rows that name this chain
+        #[arg(long, value_name = "ID")]
+        chain: Option<u64>,
+        /// The folder that holds the CSV files
+        #[arg(long, default_value = ".")]
+        dir: PathBuf,
     },
 }
 
@@ -161,18 +180,29 @@ pub fn run(command: Command) -> Result<()> {
             let histories = logs.as_ref().map(read).transpose()?;
             let authorities = connection.authorities(services.urls())?;
             let explorers = Explorers::new((*services).into(), authorities);
-            fetch(addresses.into_iter().collect(), histories.as_ref(), &target, explorers)
+            fetch(addresses.into_iter().collect(), histories, &target, explorers)
         }
         Command::Add { address, abi_file, contract, implementation, chain, name, target } => {
             let file = AbiFile::read(&abi_file, contract.as_deref(), &mut print_notice)?;
-            let (abi_json, name) = (to_json_array(&file.text)?, name.unwrap_or(file.name));
+            let chain_id = chain.unwrap_or(ANY_CHAIN);
             target.store(&[Contract {
-                filing: Filing { contract: address, implementation, chain_id: chain.unwrap_or(0) },
-                abi_json,
-                name,
-                source: "manual",
+                filing: Filing { contract: address, implementation, chain_id },
+                abi_json: to_json_array(&file.text)?,
+                is_name_chosen: name.is_some(),
+                name: name.unwrap_or(file.name),
+                source: MANUAL,
             }])?;
             target.regenerate()
+        }
+        Command::List { dir } => {
+            let folder = Folder::read(&dir, &mut print_notice)?;
+            Ok(io::stdout().write_all(folder.listing().as_bytes())?)
+        }
+        Command::Remove { addresses, chain, dir } => {
+            for (file, rows) in remove_contracts(&dir, &addresses, chain, &mut print_notice)? {
+                say(&format!("Removed {} from {}", counted(rows, "row"), file.display()));
+            }
+            Ok(())
         }
     }
 }
@@ -184,25 +214,21 @@ fn read_histories(
     chain: u64,
 ) -> Result<Histories> {
     let client = connection.required_client()?;
+    let topics = Vec::from_iter(upgrade_topics().chain(diamond_cut_topics()));
+    let found = RawLog::read(&client, logs, chain, proxies, &topics)
+        .context("cannot read the Upgraded and DiamondCut events")?;
     // A scan also knows first implementations and beacons.
-    if scan::is_source(&client, Some(logs))?
-        && let Some(sightings) = scan::sightings(&client, chain)?
-    {
-        return Ok(Histories::new(proxies, sightings));
-    }
-    let sources = sql::Sources { logs: Some(logs.clone()), ..Default::default() };
-    let mut upgrades = Vec::new();
-    for topic in upgrade_topics() {
-        let query = sql::logs_with_topic(&client, &sources, proxies, topic)?;
-        let logs: Vec<Log> = client.rows(&query).context("cannot read the Upgraded events")?;
-        upgrades.extend(logs.iter().filter_map(|log| log.upgrade_on(chain)));
-    }
-    Ok(Histories::new(proxies, upgrades))
+    let scanned = match scan::is_source(&client, Some(logs))? {
+        true => scan::sightings(&client, chain)?,
+        false => None,
+    };
+    let logged = || found.iter().filter_map(|log| log.upgrade(chain)).collect();
+    Ok(Histories::new(proxies, chain, scanned.unwrap_or_else(logged), &found))
 }
 
 fn fetch(
     addresses: IndexSet<Address>,
-    histories: Option<&Histories>,
+    mut histories: Option<Histories>,
     target: &Target,
     mut explorers: Explorers,
 ) -> Result<()> {
@@ -210,8 +236,11 @@ fn fetch(
     let progress = ProgressBar::new(addresses.len() as u64);
     let (mut unsaved, mut saved_at, mut failed) = (Vec::new(), Instant::now(), 0);
     for (&address, done) in addresses.iter().zip(1..) {
-        let history = histories.map_or(Vec::new(), |all| all.implementations(address));
+        let history = histories.as_ref().map_or(Vec::new(), |all| all.implementations(address));
         let mut fetched = explorers.fetch(address, &history);
+        if let Some(histories) = histories.as_mut().filter(|_| fetched.is_no_proxy) {
+            histories.forget(address);
+        }
         let is_proxy = fetched.contracts.iter().any(|one| one.filing.implementation.is_some());
         if histories.is_some() && history.is_empty() && is_proxy {
             fetched.warnings.push(format!("the logs have no Upgraded event of {address:#x}"));
@@ -220,7 +249,7 @@ fn fetch(
             let has = |chain_id| {
                 known.contains_key(&Filing { contract: address, implementation, chain_id })
             };
-            !target.force && (has(0) || has(explorers.chain_id))
+            !target.force && (has(ANY_CHAIN) || has(explorers.chain_id))
         };
         failed += usize::from(fetched.missing.iter().any(|(which, _)| !stays(*which)));
         progress.suspend(|| {
@@ -242,7 +271,7 @@ fn fetch(
     if let Some(histories) = histories {
         let path = folder_of(&target.csv).join("abi_versions.csv");
         let changed = histories.store(&path, &mut print_notice)?;
-        let _ = writeln!(io::stdout(), "Wrote {changed} new or changed rows to {}", path.display());
+        say(&format!("Wrote {changed} new or changed rows to {}", path.display()));
     }
     if target.csv.exists() {
         target.regenerate()?;
@@ -259,12 +288,8 @@ impl Target {
                 true => format!("saved from {}", contract.source),
                 false => "kept as it is (--force replaces it)".into(),
             };
-            // A closed pipe must not end the run as if all were done.
-            let _ = writeln!(
-                io::stdout(),
-                "{}: {outcome}",
-                label(contract.filing.contract, contract.filing.implementation)
-            );
+            let Filing { contract: address, implementation, .. } = contract.filing;
+            say(&format!("{}: {outcome}", label(address, implementation)));
         }
         Ok(())
     }

@@ -11,6 +11,7 @@ use anyhow::{Context, Result, ensure};
 use super::abi::print_notice;
 use crate::offline::{self, Abis, Record, Row, RowDecoder};
 use crate::registry::{AbiFile, parse_address};
+use crate::resolve::Disagreement;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -26,7 +27,7 @@ pub struct Args {
     /// The folder that holds contracts_abi.csv [default: this one]
     #[arg(long)]
     dir: Option<PathBuf>,
-    /// The chain, where the input names none; it picks among the rows of abi_versions.csv
+    /// The chain, where the input names none
     #[arg(long, value_name = "ID")]
     chain: Option<u64>,
     /// The contract, where the input names none
@@ -52,11 +53,14 @@ pub fn run(args: &Args) -> Result<()> {
     let path = args.input.as_deref().filter(|path| *path != Path::new("-"));
     let mut unreadable = 0;
     if let Some(calldata) = path.and_then(as_calldata) {
-        print(decoder.decode(completed(Record::call(calldata))))?;
+        print(decoder.decode(completed(Record::call(calldata))).map_err(ask_for_chain)?)?;
     } else {
         let name = path.map_or("standard input".into(), Path::to_string_lossy);
         let mut sink = |line, record: Result<Record, String>| match record {
-            Ok(record) => print(Row { line: Some(line), ..decoder.decode(completed(record)) }),
+            Ok(record) => {
+                let row = decoder.decode(completed(record)).map_err(ask_for_chain)?;
+                print(Row { line: Some(line), ..row })
+            }
             Err(cause) => {
                 unreadable += 1;
                 print(Row::unreadable(line, &cause))
@@ -72,6 +76,10 @@ pub fn run(args: &Args) -> Result<()> {
         "some input was unreadable; rows with the error bad_input: {unreadable}"
     );
     Ok(())
+}
+
+fn ask_for_chain(disagreement: Disagreement) -> io::Error {
+    io::Error::other(format!("{disagreement}, and the input tells no chain; name it with --chain"))
 }
 
 fn read_abis(args: &Args) -> Result<Abis> {

@@ -1,16 +1,16 @@
 //! The ABIs that a record is tried with, in order.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
-use alloy_primitives::hex;
+use alloy_primitives::{Address, hex};
 use anyhow::Result;
 
 use super::{Payload, Record};
 use crate::abi::Kind;
 use crate::registry::{Folder, Notify};
 use crate::resolve::{
-    Chain, Combination, Entries, Excerpt, Lookups, Resolver, Shared, excerpt_for,
+    Chain, Combination, Disagreement, Entries, Excerpt, Lookups, Resolver, Shared, excerpt_for,
 };
 
 /// A label for the row, and ABI text.
@@ -33,6 +33,8 @@ struct OfKind {
     shared: Shared,
     excerpts: HashMap<Combination, Vec<Excerpt>>,
     lookups: Lookups,
+    /// The contracts whose rows need not tell their chain.
+    agree: HashSet<Address>,
 }
 
 impl Abis {
@@ -51,11 +53,35 @@ impl Abis {
         let [events, functions] = [Kind::Event, Kind::Function].map(|kind| {
             let (entries, mut lookups) = (folder.entries(kind)?, Lookups::default());
             let shared = entries.shared(&mut lookups);
-            anyhow::Ok(OfKind { entries, shared, excerpts: HashMap::new(), lookups })
+            anyhow::Ok(OfKind {
+                entries,
+                shared,
+                excerpts: HashMap::new(),
+                lookups,
+                agree: HashSet::new(),
+            })
         });
         let registry =
             Registry { contracts: folder.contracts()?, events: events?, functions: functions? };
         Ok(Self { registry: Some(registry), general })
+    }
+
+    /// A record that tells no chain takes every ABI of its address, so those must agree.
+    pub(super) fn check_chain(&mut self, record: &Record) -> Result<(), Disagreement> {
+        let Record { origin, payload } = record;
+        let Some(Registry { contracts, events, functions }) = &mut self.registry else {
+            return Ok(());
+        };
+        let of_kind = if let Payload::Log { .. } = payload { events } else { functions };
+        if Chain::new(origin.chain_id.unwrap_or_default()) == Chain::Unknown
+            && let Some(address) = origin.address.as_str().and_then(|text| text.parse().ok())
+            && !of_kind.agree.contains(&address)
+            && let Some(held) = contracts.held_by(address)
+        {
+            Disagreement::find(address, &held, &of_kind.entries).map_or(Ok(()), Err)?;
+            of_kind.agree.insert(address);
+        }
+        Ok(())
     }
 
     pub(super) fn candidates(&mut self, record: &Record) -> impl Iterator<Item = Candidate<'_>> {
@@ -74,7 +100,7 @@ impl Registry {
             }
             Payload::Call { input } => (&mut self.functions, 0, input.get(.."0x12345678".len())),
         };
-        let OfKind { entries, shared, excerpts, lookups } = of_kind;
+        let OfKind { entries, shared, excerpts, lookups, .. } = of_kind;
         let selector = selector.and_then(|text| hex::decode(text).ok()).unwrap_or_default();
         let own = origin.address.as_str().and_then(|text| text.parse().ok()).and_then(|address| {
             let chain = Chain::new(origin.chain_id.unwrap_or_default());

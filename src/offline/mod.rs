@@ -14,6 +14,7 @@ pub use record::{Origin, Payload, Record};
 pub use stream::read;
 
 use crate::decode::{Decoder, Params};
+use crate::resolve::Disagreement;
 
 /// Its fields after `abi` are those of `evm_inspect_log`.
 #[derive(Default, Serialize)]
@@ -50,7 +51,8 @@ impl RowDecoder {
     }
 
     /// The first ABI that has an entry for the record decides its row.
-    pub fn decode(&mut self, record: Record) -> Row<'_> {
+    pub fn decode(&mut self, record: Record) -> Result<Row<'_>, Disagreement> {
+        self.abis.check_chain(&record)?;
         let mut row = Row::default();
         for (label, abi) in self.abis.candidates(&record) {
             let params = &mut self.params;
@@ -85,7 +87,7 @@ impl RowDecoder {
                 }
             }
         }
-        Row { origin: record.origin, ..row }
+        Ok(Row { origin: record.origin, ..row })
     }
 }
 

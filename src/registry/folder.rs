@@ -5,6 +5,7 @@ use std::time::SystemTime;
 
 use anyhow::{Context, Result, anyhow, ensure};
 
+use super::address::without_invisible;
 use super::number::{is_blank, whole_number};
 use super::sheet::normalized;
 use crate::abi::standards;
@@ -20,6 +21,8 @@ enum Holds {
     Name,
     Text,
     Number,
+    /// A number that somebody must have known.
+    FirstBlock,
     Flag,
 }
 use Holds::*;
@@ -70,7 +73,7 @@ const FILES: [(&str, &[(&str, Holds)]); 4] = [
             ("address", Address),
             ("abi_source_address", Source),
             ("chain_id", Number),
-            ("from_block", Number),
+            ("from_block", FirstBlock),
             ("to_block", Number),
         ],
     ),
@@ -154,7 +157,7 @@ fn read_table(
         "{name}.csv is empty; to remove its rows, delete it or leave its header in it"
     );
     let names: Vec<_> = columns.iter().map(|(name, _)| *name).collect();
-    sheet.refuse_twins(&names).with_context(|| path.display().to_string())?;
+    sheet.refuse_repeated(&names).with_context(|| path.display().to_string())?;
     let places: Vec<_> = names.iter().map(|name| sheet.column(name)).collect();
     refuse_misnamed(&sheet, &names).with_context(|| path.display().to_string())?;
     let read = |row: Row| {
@@ -206,13 +209,15 @@ fn spelled(cell: &str, holds: Holds) -> Result<String> {
     Ok(match (holds, cell) {
         (Name, "") => return Err(anyhow!("it is empty")),
         (Name | Text, _) => cell.into(),
-        (Source, _) if is_blank(cell) => String::new(),
-        (Source, _) if standards::named(cell).is_some() => {
-            cell.to_lowercase().replace(['-', '_', ' '], "")
+        (Source, _) if is_blank(&without_invisible(cell)) => String::new(),
+        (Source, _) if standards::named(&without_invisible(cell)).is_some() => {
+            without_invisible(cell).to_lowercase().replace(['-', '_', ' '], "")
         }
         (Source, _) => spelled(cell, Address).map_err(|_| refused("an address or a standard"))?,
         (Address, _) => format!("{:#x}", parse_address(cell)?),
-        (Number, _) => whole_number(cell)?.to_string(),
+        // Data frames write other words into an empty cell. A person who writes this does not know.
+        (FirstBlock, _) if cell.eq_ignore_ascii_case("n/a") => return Err(refused("a block")),
+        (Number | FirstBlock, _) => whole_number(cell)?.to_string(),
         (Flag, _) => match (&*cell.to_lowercase(), whole_number(cell)) {
             ("true", _) | (_, Ok(1)) => "1".into(),
             ("false", _) | (_, Ok(0)) => "0".into(),

@@ -2,12 +2,16 @@
 
 mod abi_file;
 mod address;
+mod ambiguity;
 pub mod atomic_file;
 mod contracts;
 mod explorer;
 pub mod folder;
+mod listing;
 mod notice;
 mod number;
+mod raw_log;
+mod removal;
 mod resolving;
 mod seeds;
 mod sheet;
@@ -24,15 +28,18 @@ use anyhow::{Context, Result, ensure};
 pub use abi_file::AbiFile;
 pub use address::parse_address;
 pub use alloy_primitives::Address;
-pub use contracts::{Contract, ContractsFile};
-pub use explorer::{Explorers, Services};
+pub use ambiguity::warn_of_ambiguous_abis;
+pub use contracts::{Contract, ContractsFile, MANUAL};
+pub use explorer::{Explorers, Services, is_explorer};
 pub use folder::Folder;
 pub use notice::{Notice, Notify};
 pub use number::{is_blank, whole_number};
+pub use raw_log::{RawLog, diamond_cut_topics};
+pub use removal::remove_contracts;
 pub use seeds::write_seeds;
 pub use sheet::{Row, Sheet};
 pub use signatures::{SignatureTable, Signatures};
-pub use upgrades::{Histories, Log, read_upgrade, upgrade_topics};
+pub use upgrades::{Histories, read_upgrade, upgrade_topics};
 
 fn read_text(path: &Path) -> Result<String> {
     let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;

@@ -56,7 +56,7 @@ impl Folder {
     }
 }
 
-pub(super) fn filing([contract, implementation, chain_id]: [&str; 3]) -> Result<Filing> {
+fn filing([contract, implementation, chain_id]: [&str; 3]) -> Result<Filing> {
     let implementation = Source::read(implementation).address();
     Ok(Filing { contract: contract.parse()?, implementation, chain_id: chain_id.parse()? })
 }

@@ -65,7 +65,7 @@ impl Sheet {
     }
 
     fn checked(mut self, required: &[&str], separator: char) -> Result<Self> {
-        self.refuse_twins(required)?;
+        self.refuse_repeated(required)?;
         // Joining two files leaves the second one's header among the rows.
         let header: Vec<_> = self.headers.iter().map(|header| normalized(header)).collect();
         self.rows.retain(|row| row.cells.iter().map(|c| normalized(c)).ne(header.iter().cloned()));
@@ -92,7 +92,7 @@ impl Sheet {
         Ok(self)
     }
 
-    pub fn refuse_twins(&self, names: &[&str]) -> Result<()> {
+    pub fn refuse_repeated(&self, names: &[&str]) -> Result<()> {
         for name in names {
             if self.headers.iter().filter(|header| normalized(header) == normalized(name)).count()
                 > 1
@@ -143,6 +143,11 @@ impl Sheet {
 
     /// Writes commas, and a header that ClickHouse and dbt can load, so no title rows.
     pub(super) fn save(&self, path: &Path, known: &[&str], notify: Notify) -> Result<()> {
+        self.staged(path, known, notify)?.commit()
+    }
+
+    /// What `save` would write, to be committed with other files.
+    pub(super) fn staged(&self, path: &Path, known: &[&str], notify: Notify) -> Result<AtomicFile> {
         let header =
             self.headers.iter().map(|header| known_as(header, known).unwrap_or(header).into());
         let padded = |row: &Row| {
@@ -151,12 +156,12 @@ impl Sheet {
             cells
         };
         let rows = std::iter::once(header.collect()).chain(self.rows.iter().map(padded));
-        AtomicFile::user_file(path, &to_csv(rows)?)?.commit()?;
+        let staged = AtomicFile::user_file(path, &to_csv(rows)?)?;
         for title in self.titles.iter().map(|row| row.cells.join(" ")) {
             let (path, title) = (path.display(), title.trim());
             notify(Notice::Note(format!("{path}: left out the row above the header: {title}")));
         }
-        Ok(())
+        Ok(staged)
     }
 }
 

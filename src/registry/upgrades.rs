@@ -4,13 +4,12 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 use std::sync::LazyLock;
 
-use alloy_primitives::{Address, B256, hex, keccak256};
+use alloy_primitives::{Address, B256, keccak256};
 use anyhow::Result;
-use serde::Deserialize;
 
 use super::sheet::{Row, Sheet, lock_folder_of};
-use super::{Notify, parse_address, whole_number};
-use crate::resolve::{Sighting, Sign, Upgrades};
+use super::{Notify, RawLog, parse_address, whole_number};
+use crate::resolve::{ANY_CHAIN, Sign, Upgrade, Upgrades};
 
 const COLUMNS: [&str; 5] = ["address", "abi_source_address", "chain_id", "from_block", "to_block"];
 
@@ -41,71 +40,53 @@ pub fn read_upgrade(topics: &[B256], data: &[u8]) -> Option<(Sign, Address)> {
     Some(Address::from_word(word)).filter(|one| one.into_word() == word).map(|one| (sign, one))
 }
 
-/// A log, with its bytes as hex.
-#[derive(Deserialize)]
-pub struct Log {
-    chain_id: Option<u64>,
-    block_number: Option<u64>,
-    log_index: Option<u64>,
-    address: String,
-    topics: Vec<String>,
-    data: Option<String>,
+/// The implementations that each proxy has had, and the facets of each diamond.
+pub struct Histories {
+    chain: u64,
+    upgrades: BTreeMap<Address, Vec<Start>>,
+    facets: HashMap<Address, Vec<Address>>,
 }
 
-impl Log {
-    /// Its chain is 0 if the table does not say.
-    pub fn upgrade_on(&self, chain: u64) -> Option<Sighting> {
-        let topics = Vec::from_iter(self.topics.iter().filter_map(|topic| topic.parse().ok()));
-        let data = self.data.as_ref().and_then(|data| hex::decode(data).ok()).unwrap_or_default();
-        let (sign, target) = read_upgrade(&topics, &data)?;
-        Some(Sighting {
-            proxy: parse_address(&self.address).ok()?,
-            chain: Some(self.chain_id.unwrap_or(0)).filter(|own| [0, chain].contains(own))?,
-            position: (self.block_number?, self.log_index.unwrap_or(0)),
-            sign,
-            target,
-        })
-    }
-}
-
-struct Upgrade {
+/// The first block of an implementation.
+struct Start {
     proxy: Address,
     implementation: Address,
-    chain: u64,
     block: u64,
 }
 
-/// Each proxy's upgrades, in order.
-pub struct Histories(BTreeMap<Address, Vec<Upgrade>>);
-
 impl Histories {
-    pub fn new(proxies: &[Address], sightings: Vec<Sighting>) -> Self {
-        let mut upgrades = Upgrades::default();
-        sightings.into_iter().for_each(|sighting| upgrades.add(sighting));
+    /// Takes the upgrades of one chain, and the logs of `DiamondCut`.
+    pub fn new(proxies: &[Address], chain: u64, seen: Vec<Upgrade>, cuts: &[RawLog]) -> Self {
+        let mut all = Upgrades::default();
+        seen.into_iter().for_each(|upgrade| all.add(upgrade));
         let history = |&proxy: &Address| {
-            let chain = upgrades.of(proxy).last()?.chain;
-            let reigns = upgrades.ranges(proxy, chain).into_iter();
-            let known = reigns.filter_map(|reign| {
-                Some(Upgrade {
-                    proxy,
-                    implementation: reign.implementation?,
-                    chain,
-                    block: reign.start.0,
-                })
+            let starts = all.ranges(proxy, chain).into_iter().filter_map(|range| {
+                Some(Start { proxy, implementation: range.implementation?, block: range.start.0 })
             });
-            Some((proxy, known.collect()))
+            (proxy, starts.collect())
         };
-        Self(proxies.iter().filter_map(history).collect())
+        let mut facets = HashMap::<_, Vec<_>>::new();
+        for log in cuts {
+            facets.entry(log.address).or_default().extend(log.facets());
+        }
+        Self { chain, upgrades: proxies.iter().map(history).collect(), facets }
     }
 
-    /// Oldest first.
+    /// Oldest first, and then the facets.
     pub fn implementations(&self, proxy: Address) -> Vec<Address> {
-        self.0.get(&proxy).into_iter().flatten().map(|upgrade| upgrade.implementation).collect()
+        let upgrades = self.upgrades.get(&proxy).into_iter().flatten();
+        let facets = self.facets.get(&proxy).into_iter().flatten().copied();
+        upgrades.map(|start| start.implementation).chain(facets).collect()
+    }
+
+    /// For a contract that is no proxy, and logs `Upgraded` about something else.
+    pub fn forget(&mut self, contract: Address) {
+        self.upgrades.remove(&contract);
     }
 
     /// Each upgrade with its last block. A block belongs to the implementation that it ends with.
-    fn versions(&self) -> impl Iterator<Item = (&Upgrade, u64)> {
-        let versions = self.0.values().flat_map(|history| {
+    fn versions(&self) -> impl Iterator<Item = (&Start, u64)> {
+        let versions = self.upgrades.values().flat_map(|history| {
             let next_blocks = history.iter().skip(1).map(|next| Some(next.block)).chain([None]);
             history.iter().zip(next_blocks)
         });
@@ -134,8 +115,10 @@ impl Histories {
         };
         let places = sheet.rows.iter().enumerate().filter_map(|(at, row)| Some((key(row)?, at)));
         let (places, mut changed): (HashMap<_, _>, _) = (places.collect(), 0);
-        for (&Upgrade { proxy, implementation, chain, block }, end) in self.versions() {
-            let at = places.get(&(proxy, implementation, chain, block)).copied();
+        for (&Start { proxy, implementation, block }, end) in self.versions() {
+            let at = |chain| Some((chain, *places.get(&(proxy, implementation, chain, block))?));
+            let (chain, at) = at(self.chain).or(at(ANY_CHAIN)).unzip();
+            let chain = chain.unwrap_or(self.chain);
             let old_end = at.and_then(|at| number(&sheet.rows[at], to));
             // A table that lacks the later logs must not undo an end that is known.
             if old_end.is_some_and(|old| end == NO_END || (old != NO_END && old <= end)) {

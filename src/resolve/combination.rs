@@ -26,6 +26,11 @@ impl Combination {
         self.borrowed.iter().chain(&self.own)
     }
 
+    #[cfg(feature = "cli")]
+    pub(super) fn all(&self) -> impl Iterator<Item = &SourceOnChain> {
+        self.versions.iter().chain(self.usual_sources())
+    }
+
     /// A name for it that separate processes agree on. It is never 0, which stands for none.
     pub fn key(&self) -> u64 {
         let mut hasher = Keccak256::new();

@@ -46,14 +46,22 @@ pub enum Held {
     ByPeriod(Vec<Period>),
 }
 
+/// An implementation that ran, and whose ABI the registry lacks.
+#[cfg(feature = "cli")]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct MissingAbi {
+    pub proxy: Address,
+    pub implementation: Address,
+    /// 0 for the first implementation.
+    pub from_block: u64,
+}
+
 impl Held {
     /// What always holds has one period, for any chain.
     pub fn into_periods(self) -> Vec<Period> {
         match self {
             Self::ByPeriod(periods) => periods,
-            Self::Always { sources, .. } => {
-                vec![Period::whole(Chain::Other, Some(sources))]
-            }
+            Self::Always { sources, .. } => vec![Period::whole(Chain::Other, Some(sources))],
         }
     }
 
@@ -122,10 +130,46 @@ impl Resolver {
         block: Option<u64>,
     ) -> Option<Combination> {
         self.sort();
-        let listings = &self.listings[self.listings.partition_point(|one| one.address < address)..];
-        let listings = &listings[..listings.partition_point(|one| one.address == address)];
-        let usual = self.usual(listings, chain)?;
+        let usual = self.usual(self.listings_of(address), chain)?;
         Some(self.history(address, chain).with_versions(usual, block))
+    }
+
+    /// What holds for one address, if it is listed on some chain.
+    #[cfg(feature = "cli")]
+    pub fn held_by(&mut self, address: Address) -> Option<Held> {
+        self.sort();
+        let listings = self.listings_of(address);
+        listings.iter().any(|listing| self.lists(listing)).then(|| self.held(listings))
+    }
+
+    /// The implementations that ran on a chain and have no ABI, each once: a beacon's upgrade
+    /// reaches all its proxies, and one ABI serves them all.
+    #[cfg(feature = "cli")]
+    pub fn missing_abis(&mut self, chain: u64) -> Vec<MissingAbi> {
+        let mut missing = indexmap::IndexMap::new();
+        self.each(|proxy, held| {
+            for Period { start: (from_block, _), lacking, .. } in
+                held.into_periods().into_iter().filter(|period| period.chain == Chain::Id(chain))
+            {
+                if let Some(implementation) = lacking {
+                    let one = MissingAbi { proxy, implementation, from_block };
+                    missing.entry(implementation).or_insert(one);
+                }
+            }
+        });
+        missing.into_values().collect()
+    }
+
+    /// The single ABIs that a combination is made of, each as a version would name it.
+    #[cfg(feature = "cli")]
+    pub fn single_abis(&self, sources: &Combination) -> IndexSet<super::SourceOnChain> {
+        sources.all().flat_map(|source| self.filings.single_abis(source)).collect()
+    }
+
+    #[cfg(feature = "cli")]
+    fn listings_of(&self, address: Address) -> &[Listing] {
+        let listings = &self.listings[self.listings.partition_point(|one| one.address < address)..];
+        &listings[..listings.partition_point(|one| one.address == address)]
     }
 
     fn add_listings(&mut self, listings: impl IntoIterator<Item = Listing>) {

@@ -7,7 +7,7 @@ use alloy_primitives::Address;
 use indexmap::IndexSet;
 
 use super::lookup::Rivalry;
-use super::{Chain, Entries, Held};
+use super::{Chain, Combination, Entries, Held};
 
 /// Two chains on which an address reads one event or function differently.
 #[derive(Clone)]
@@ -18,20 +18,35 @@ pub struct Disagreement {
 }
 
 impl Disagreement {
-    /// An entry that only one chain has is no disagreement.
+    /// An entry that only one chain has is no disagreement, and neither is a version that only one
+    /// chain has a record of.
     pub fn find(contract: Address, held: &Held, entries: &Entries) -> Option<Self> {
         let Held::ByPeriod(periods) = held else { return None };
-        let known = Vec::from_iter(periods.iter().filter(|one| one.chain != Chain::Unknown));
-        let listed = known.iter().filter(|period| period.sources.is_some());
-        if IndexSet::<_>::from_iter(listed.map(|period| period.chain)).len() < 2 {
+        let listed = || periods.iter().filter_map(|one| Some((one.chain, one.sources.clone()?)));
+        let on_named_chains = listed().filter(|(chain, _)| matches!(chain, Chain::Id(_)));
+        let usual = listed()
+            .filter(|(chain, _)| *chain != Chain::Unknown)
+            .map(|(chain, sources)| (chain, Combination { versions: Vec::new(), ..sources }));
+        Self::among(contract, &Vec::from_iter(on_named_chains), entries)
+            .or_else(|| Self::among(contract, &Vec::from_iter(usual), entries))
+    }
+
+    /// `periods` are sorted by chain.
+    fn among(
+        contract: Address,
+        periods: &[(Chain, Combination)],
+        entries: &Entries,
+    ) -> Option<Self> {
+        let is_one_chain = periods.iter().all(|(chain, _)| *chain == periods[0].0);
+        if is_one_chain || periods.iter().all(|(_, sources)| *sources == periods[0].1) {
             return None;
         }
         let mut seen = HashMap::new();
-        for on_chain in known.chunk_by(|a, b| a.chain == b.chain) {
-            let chain = on_chain[0].chain;
+        for on_chain in periods.chunk_by(|a, b| a.0 == b.0) {
+            let chain = on_chain[0].0;
             // The entries that each selector has over time.
             let mut readings = indexmap::IndexMap::<_, (String, IndexSet<String>)>::new();
-            for sources in on_chain.iter().filter_map(|period| period.sources.as_ref()) {
+            for (_, sources) in on_chain {
                 for rivals in entries.rivals(sources) {
                     let new = || (rivals[0].name.clone(), IndexSet::new());
                     let (_, texts) = readings.entry(Rivalry::of(&rivals[0])).or_insert_with(new);

@@ -121,6 +121,20 @@ impl Entries {
         groups.map(|group| group.into_iter().cloned().collect()).collect()
     }
 
+    /// One of the entries that would give this combination's rows `ambiguous_abi`.
+    #[cfg(feature = "cli")]
+    pub fn conflicting(&self, combination: &Combination) -> Option<Entry> {
+        // Entries can conflict only if they share a name, which is quick to rule out.
+        let mut first_of_name = std::collections::HashMap::new();
+        let mut owned = combination.all().flat_map(|source| self.owned_by(source));
+        let has_namesakes = owned.any(|Owned { entry, .. }| {
+            *first_of_name.entry(&self.filed[*entry].name).or_insert(entry) != entry
+        });
+        let has_standard = combination.all().any(|one| one.source.address().is_none());
+        let rivals = (has_namesakes || has_standard).then(|| self.rivals(combination))?;
+        rivals.into_iter().find(|rivals| Entry::any_conflict(rivals))?.pop()
+    }
+
     /// The ABI of the versions, and that of the other sources.
     fn abis(&self, Combination { versions, borrowed, own, .. }: &Combination) -> [String; 2] {
         [self.abi(versions.chunks(1)), self.abi([borrowed, own.as_slice()])]

@@ -96,6 +96,18 @@ impl Filings {
         self.filed_under(lent).filter_map(|filing| filing.implementation)
     }
 
+    /// A proxy's own ABI and those of its implementations, or else the source as it is.
+    #[cfg(feature = "cli")]
+    pub fn single_abis(&self, lent: &SourceOnChain) -> Vec<SourceOnChain> {
+        let single = |filing: &Filing| match filing.implementation {
+            Some(address) => SourceOnChain { source: Source::Contract(address), chain: lent.chain },
+            None => lent.plain(),
+        };
+        let is_whole = matches!(lent.source, Source::Contract(_));
+        let filed = Vec::from_iter(self.filed_under(lent).filter(|_| is_whole).map(single));
+        if filed.is_empty() { vec![lent.clone()] } else { filed }
+    }
+
     /// Whether a source has an ABI that was added without an implementation.
     pub fn has_plain(&self, lent: &SourceOnChain) -> bool {
         self.filed_under(lent).any(|filing| filing.implementation.is_none())

@@ -32,6 +32,8 @@ pub use children::addresses_at;
 #[cfg(feature = "cli")]
 pub use children::can_hold_address;
 pub use combination::Combination;
+#[cfg(feature = "cli")]
+pub use contracts::MissingAbi;
 pub use contracts::{Held, Resolver};
 pub use disagreement::Disagreement;
 #[cfg(feature = "cli")]

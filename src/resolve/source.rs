@@ -11,6 +11,16 @@ pub enum Source {
     Name(Box<str>),
 }
 
+/// As a cell of the registry has it.
+impl std::fmt::Display for Source {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Contract(address) | Self::Plain(address) => write!(f, "{address:#x}"),
+            Self::Name(name) => f.write_str(name),
+        }
+    }
+}
+
 impl Source {
     /// An address as people type it or as raw bytes, or else a name.
     pub fn read(text: impl AsRef<[u8]>) -> Self {

@@ -12,7 +12,7 @@ mod table;
 
 use std::collections::BTreeMap;
 
-use alloy_primitives::{Address, B256};
+use alloy_primitives::Address;
 use anyhow::{Result, ensure};
 use minijinja::{Value, context};
 use serde::{Deserialize, Serialize};
@@ -217,18 +217,4 @@ pub fn typed_aliases(
     });
     let values = context! { options => views, aliases => described, plans, stored };
     target.render("typed_aliases.sql", values, &mut drop)
-}
-
-/// A query of the current logs of these contracts that have this first topic: `chain_id`,
-/// `block_number`, `log_index`, and as `0x` hex `address`, `topics` and `data`.
-pub fn logs_with_topic(
-    client: &Client,
-    sources: &Sources,
-    addresses: &[Address],
-    topic: B256,
-) -> Result<String> {
-    let addresses: Vec<_> = addresses.iter().map(|address| format!("{address:x}")).collect();
-    let values = context! { options => sources, addresses, topic => format!("{topic:x}") };
-    let target = Target::new(Some(client), None)?;
-    Ok(target.render("logs_with_topic.sql", values, &mut drop)?.query("logs").into())
 }

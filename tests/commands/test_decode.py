@@ -249,10 +249,11 @@ def test_a_row_that_does_not_say_its_version_is_tried_with_all(cli, decode, tmp_
         "Address;abiSourceAddress;chainId;fromBlock;toBlock\n"
         f"{TOKEN};{SOURCE};1,0;NA;1.200\n{TOKEN};{OTHER};1;1201.0;\n{TOKEN};{SOURCE};5;;\n"
     )
-    places = [(1, 1201), (1, None), (None, 1201)]
+    places = [(1, 1201), (1, None)]
     rows = decode(lines(*(transfer(chainId=chain, blockNumber=block) for chain, block in places)))
-    assert values(rows) == ["5"] * 3
-    assert [row["warnings"] for row in rows] == [[], ["ambiguous_abi"], ["ambiguous_abi"]]
+    assert values(rows) == ["5"] * 2
+    assert [row["warnings"] for row in rows] == [[], ["ambiguous_abi"]]
+    assert "--chain" in cli("decode", input=lines(transfer(blockNumber=1201))).stderr
 
 
 def test_a_contract_with_its_own_and_a_borrowed_abi_reads_as_in_the_views(

@@ -180,10 +180,35 @@ def test_a_fallback_makes_the_next_service_be_asked(mock, fetch, stored, replies
     assert stored() == [(A, "", "Lido", "sourcify"), (A, B, "Vault", "sourcify")]
 
 
-def test_an_unverified_proxy_keeps_its_implementation(mock, fetch, stored):
-    mock.replies |= {("blockscout", A): [blockscout("", B)], ("sourcify", B): [sourcify("Vault")]}
+def test_a_clone_needs_only_its_implementation(mock, fetch, stored):
+    mock.replies["blockscout", A] = [blockscout("", B)]
     assert fetch(A).returncode == 1
+    mock.replies["sourcify", B] = [sourcify("Vault")]
+    assert fetch(A).returncode == 0
     assert stored() == [(A, B, "Vault", "sourcify")]
+
+
+def test_a_proxy_is_named_for_its_implementation_and_a_diamond_is_not(mock, fetch, tmp_path):
+    replies = {A: ["Proxy", C], B: ["Diamond", C, D], C: ["Vault"], D: ["Loupe"]}
+    mock.replies |= {("blockscout", a): [blockscout(*reply)] for a, reply in replies.items()}
+    assert fetch(A, B).returncode == 0
+    rows = csv.DictReader((tmp_path / "contracts_abi.csv").read_text().splitlines())
+    own = [row["contract_name"] for row in rows if not row["implementation_address"]]
+    assert own == ["Vault", "Diamond"]
+
+
+@pytest.mark.parametrize(
+    ("source", "name", "chains"),
+    [("sourcify", "Same", [""]), ("sourcify", "Other", ["", "10"]), ("manual", "Other", [""])],
+)
+def test_a_row_for_all_chains_stays(mock, fetch, tmp_path, source, name, chains):
+    path = tmp_path / "contracts_abi.csv"
+    text = json.dumps(abi("Same"), separators=(",", ":"))
+    with path.open("w") as file:
+        csv.writer(file).writerows([["contract_address", "abi_json", "source"], [A, text, source]])
+    mock.replies["sourcify", A] = [sourcify(name)]
+    assert fetch(A, chain=10).returncode == 0
+    assert [row.get("chain_id", "") for row in csv.DictReader(path.open())] == chains
 
 
 @pytest.mark.parametrize(
@@ -279,7 +304,7 @@ def test_earlier_implementations_come_from_the_logs(mock, fetch, stored, warehou
     not_indexed = log(101, 0, A, [topic("Upgraded(address)")], word(B))
     insert(warehouse, "logs", not_indexed, not_indexed, upgraded(102, 0, D, proxy=B))
     assert f"lack the upgrade of {A} to {D}" in fetch(A, "--url", url, "--logs", "logs").stderr
-    assert rows()[1:] == [[A, B, "", "0", "101", "0"]]
+    assert rows()[1:] == [[A, B, "", "1", "101", "0"]]
 
     numbered = log(110, 0, A, [topic("Upgraded(uint256,address)"), word(D)], word(4))
     insert(
@@ -291,11 +316,19 @@ def test_earlier_implementations_come_from_the_logs(mock, fetch, stored, warehou
         assert f"Wrote {changed} new" in result.stdout
     assert rows() == [
         [C, "erc20", "mine", "", "", ""],
-        [A, B, "", "0", "101", "104"],
-        [A, C, "", "0", "105", "109"],
-        [A, D, "", "0", "110", "0"],
+        [A, B, "", "1", "101", "104"],
+        [A, C, "", "1", "105", "109"],
+        [A, D, "", "1", "110", "0"],
     ]
     assert [row[1:3] for row in stored()] == [("", "Proxy"), (D, "V3"), (B, "V1"), (C, "V2")]
+
+
+def test_a_contract_that_is_no_proxy_has_no_upgrades(mock, fetch, stored, warehouse, url, tmp_path):
+    mock.replies["sourcify", A] = [sourcify("Club")]
+    insert(warehouse, "logs", upgraded(101, 0, B))
+    result = fetch(A, "--url", url, "--logs", "logs")
+    assert (result.returncode, result.stderr, len(stored())) == (0, "", 1)
+    assert not (tmp_path / "abi_versions.csv").exists()
 
 
 def test_upgrades_on_another_chain_are_left_out(mock, fetch, ch, url, tmp_path):

@@ -195,7 +195,7 @@ def test_force_replaces_every_copy_of_a_row(cli, tmp_path):
     path = tmp_path / "contracts_abi.csv"
     path.write_text(table([HEADER, ROWS[0], ROWS[0]]))
     cli("abi", "add", address(1), "weth", "--force")
-    assert [row["contract_name"] for row in read(path)] == ["weth", "weth"]
+    assert ["Withdrawal" in row["abi_json"] for row in read(path)] == [True, True]
 
 
 def test_add_keeps_what_is_there(cli, tmp_path):
@@ -206,7 +206,7 @@ def test_add_keeps_what_is_there(cli, tmp_path):
     assert "--force" in cli("abi", "add", address(1), "erc20").stdout
     assert cli("abi", "add", address(2), "missing.json").returncode == 1
     assert path.read_bytes() == before
-    cli("abi", "add", address(1), "weth", "--force")
+    cli("abi", "add", address(1), "weth", "--force", "--name", "weth")
     replaced, junk = read(path)
     assert [replaced["contract_name"], replaced["Notes"], junk["contract_address"]] == [
         "weth",

@@ -29,6 +29,37 @@ pub struct Fetched {
     /// The implementation without an ABI, or `None` for the contract itself, and why.
     pub missing: Vec<(Option<Address>, String)>,
     pub warnings: Vec<String>,
+    /// Its ABI has no fallback, so it runs no other contract's code, whatever its logs say.
+    pub is_no_proxy: bool,
+}
+
+impl Fetched {
+    /// A proxy's own name is that of a library, which unrelated contracts use too.
+    fn name_proxy_for(&mut self, implementation: Address) {
+        let is_named = |one: &&Contract| {
+            one.filing.implementation == Some(implementation) && !one.name.is_empty()
+        };
+        if let Some(name) = self.contracts.iter().find(is_named).map(|one| one.name.clone())
+            && self.contracts[0].filing.implementation.is_none()
+        {
+            self.contracts[0].name = name;
+        }
+    }
+
+    /// A clone has no source to verify, and its implementation's ABI is all that it needs.
+    fn excuse_clone(&mut self, address: Address) {
+        if matches!(self.missing[..], [(None, _)]) && !self.contracts.is_empty() {
+            self.missing.clear();
+            self.warnings.push(format!(
+                "{address:#x} has no ABI of its own, as a clone has none; its implementation's is used"
+            ));
+        }
+    }
+}
+
+/// Whether a row's `source` says that it was fetched.
+pub fn is_explorer(source: &str) -> bool {
+    services::IN_ORDER.iter().any(|(name, _)| name.eq_ignore_ascii_case(source))
 }
 
 impl Explorers {
@@ -36,11 +67,12 @@ impl Explorers {
         Self { chain_id: services.chain, client: services::Client::new(services, authorities) }
     }
 
-    /// `history` is the implementations that the contract's logs name, oldest first.
+    /// `history` is the implementations and facets that the contract's logs name, oldest first.
     pub fn fetch(&mut self, address: Address, history: &[Address]) -> Fetched {
         let mut fetched = Fetched::default();
         let mut seen = HashSet::from([address]);
         let mut queue = VecDeque::from([None]);
+        let mut present = Vec::new();
         while let Some(implementation) = queue.pop_front() {
             let target = implementation.unwrap_or(address);
             if seen.len() > MAX_IMPLEMENTATIONS {
@@ -49,21 +81,33 @@ impl Explorers {
                 break;
             }
             let mut found = self.look_up(target);
-            let history = if implementation.is_none() { history } else { &[] };
+            if implementation.is_none() {
+                present.clone_from(&found.implementations);
+                fetched.is_no_proxy =
+                    found.abi.is_some() && !found.has_fallback && present.is_empty();
+            }
+            let history =
+                if implementation.is_none() && !fetched.is_no_proxy { history } else { &[] };
             if let Some((abi_json, name, source)) = found.abi.take() {
                 fetched.contracts.push(Contract {
                     filing: Filing { contract: address, implementation, chain_id: self.chain_id },
                     abi_json,
                     name,
+                    is_name_chosen: false,
                     source,
                 });
-                fetched.warnings.extend(found.doubt(target, history));
+                fetched.warnings.extend(found.warning(target, history));
             } else {
                 fetched.missing.push((implementation, found.causes.join("\n")));
             }
             let next = found.implementations.into_iter().chain(history.iter().rev().copied());
             queue.extend(next.filter(|next| !next.is_zero() && seen.insert(*next)).map(Some));
         }
+        // A diamond keeps its name, as none of its facets stands for the whole.
+        if let [implementation] = present[..] {
+            fetched.name_proxy_for(implementation);
+        }
+        fetched.excuse_clone(address);
         fetched
     }
 
@@ -117,7 +161,7 @@ impl Found {
         Ok(())
     }
 
-    fn doubt(&self, address: Address, history: &[Address]) -> Option<String> {
+    fn warning(&self, address: Address, history: &[Address]) -> Option<String> {
         if !history.is_empty() {
             let present = self.implementations.iter().find(|one| !history.contains(one));
             return present.map(|present| {
