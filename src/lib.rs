@@ -22,6 +22,8 @@ mod scan;
 #[allow(dead_code, unused_imports)]
 mod sql;
 #[cfg(feature = "cli")]
+mod status;
+#[cfg(feature = "cli")]
 mod store;
 #[cfg(feature = "cli")]
 mod sync;

@@ -54,7 +54,13 @@ impl Printer {
             Change::Storing { table, progress } => return self.show(table, progress),
             Change::Stored { table, progress } => {
                 self.bar.take().inspect(|bar| bar.finish_and_clear());
-                Vec::from_iter(stored(table, progress))
+                mended(table, progress).chain(stored(table, progress)).collect()
+            }
+            Change::NoLongerKept { table } => {
+                let is = verb("is no longer", "would no longer be");
+                vec![format!(
+                    "The table {table} {is} kept, and will fall behind; drop it if nothing reads it"
+                )]
             }
             Change::WouldStore { table, estimate } => Vec::from_iter(would_store(table, estimate)),
             Change::Waiting => {
@@ -66,7 +72,8 @@ impl Printer {
         lines.iter().for_each(|line| say(line));
     }
 
-    fn show(&mut self, table: &str, Progress { steps_done, steps, .. }: Progress) {
+    fn show(&mut self, table: &str, progress: &Progress) {
+        let (steps_done, steps) = (progress.slices_done, progress.slices);
         if steps < 2 {
             return;
         }
@@ -81,7 +88,18 @@ impl Printer {
     }
 }
 
-fn stored(table: &str, Progress { reached, written, .. }: Progress) -> Option<String> {
+fn mended(table: &str, progress: &Progress) -> impl Iterator<Item = String> {
+    let blocks = progress.mended.iter().map(move |&Span { chain, first, last }| {
+        format!(
+            "Mended blocks {first} to {last}{} of {table}, which an audit found wrong",
+            of_chain(chain)
+        )
+    });
+    let projections = progress.mended_projections.iter();
+    blocks.chain(projections.map(move |name| format!("Rebuilt the projection {name} of {table}")))
+}
+
+fn stored(table: &str, &Progress { reached, written, .. }: &Progress) -> Option<String> {
     let Span { chain, last, .. } = reached?;
     let rows = |count| counted(HumanCount(count), "row");
     let removed = (written.removed > 0).then(|| format!(" in place of {}", rows(written.removed)));
@@ -100,11 +118,11 @@ fn would_store(table: &str, estimate: Option<Estimate>) -> Option<String> {
     let why = |reason: &Reason| match reason {
         Reason::NewTable => "the table is new",
         Reason::Definition => "a flag, the program or a raw table's definition has changed",
-        Reason::Tampering => "someone else has written to the table",
+        Reason::Tampering => "someone else, or a run that was killed, has written to the table",
         Reason::NoParts => "a pass of checksums found changes",
         Reason::RawRows => "raw rows have changed",
         Reason::Registry => "contracts or their ABIs have changed",
-        Reason::Unfinished => "an earlier run did not finish",
+        Reason::Audit => "an audit found differences",
     };
     let (rows, why) =
         (counted(HumanCount(raw_rows), "raw row"), Vec::from_iter(reasons.iter().map(why)));

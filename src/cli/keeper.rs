@@ -14,15 +14,17 @@ use crate::clickhouse::installation::{Installation, Udf};
 use crate::registry::{Folder, Notice};
 use crate::sync::{Change, Flags, Given, Request, Synced, Syncer};
 use crate::udf::VERSION;
-use crate::{scan, store};
+use crate::{scan, status, store};
 
 /// A whole sync notices what a follower's step does not, such as a changed raw table or UDF.
 const SYNC_EVERY: Duration = Duration::from_secs(60);
 const AFTER_FAILURE: Duration = Duration::from_secs(5);
-const SHORTEST_PAUSE: Duration = Duration::from_millis(250);
+const SHORTEST_PAUSE: Duration = Duration::from_millis(200);
 
 pub struct Keeper<'a> {
     client: &'a Client,
+    /// The client of the last sync, which stays on its server. A failure ends it.
+    session: Option<Client>,
     dir: &'a Path,
     /// They hold for the first sync. After it the database's do, which another run may change.
     given: Given,
@@ -42,6 +44,7 @@ impl<'a> Keeper<'a> {
         let (stamp, now) = (Folder::stamp(dir).into(), Instant::now());
         Self {
             client,
+            session: None,
             dir,
             given,
             reset,
@@ -55,7 +58,15 @@ impl<'a> Keeper<'a> {
     }
 
     pub fn sync(&mut self, folder: &Folder) -> Result<()> {
-        let installed = Installation::of(self.client)?;
+        self.sync_whole(folder, false)
+    }
+
+    fn sync_whole(&mut self, folder: &Folder, follows: bool) -> Result<()> {
+        let client = &match self.session.take() {
+            Some(session) => session,
+            None => self.client.on_one_server()?,
+        };
+        let installed = Installation::of(client)?;
         if !matches!(&installed.udf, Udf::Running { version, lacks, .. } if version == VERSION && lacks.is_empty())
         {
             let (state, cure) = (check::udf_line(&installed.udf), check::cure(&installed));
@@ -64,68 +75,100 @@ impl<'a> Keeper<'a> {
                 cure.unwrap_or_default()
             );
         }
-        let (client, given, dir) = (self.client, &self.given, self.dir.canonicalize()?);
+        let (given, dir) = (&self.given, self.dir.canonicalize()?);
         let flags = &|remembered: Flags| {
             complete(client, Flags { folder: Some(dir.clone()), ..remembered.with(given)? })
         };
-        let request = Request { folder, flags, reset: self.reset };
+        let datasets = datasets_query(client, status::MAX_AGE)?;
+        let request = Request { folder, flags, reset: self.reset, datasets, follows };
         let (dry_run, report) =
             (self.printer.dry_run, &mut |change: Change| self.printer.print(change));
         let mut syncer = Syncer { client, dry_run, report, created: Default::default() };
-        self.synced = syncer.run(&request, &installed)?;
+        // A scan goes on by these flags even if this run fails.
+        let flags = self.synced.flags.clone();
+        let earlier = mem::replace(&mut self.synced, Synced::with(flags));
+        self.synced = syncer.run(&request, &installed, earlier)?;
         (self.given, self.reset, self.sync_at) = (Given::new(), false, Instant::now() + SYNC_EVERY);
+        self.session = Some(client.clone());
         Ok(())
     }
 
     /// After a scan, the stored tables get its last blocks, and the views its factories' children.
     pub fn finish(&mut self) -> Result<()> {
-        self.synced.refresh(self.client)?;
-        if !self.step()? {
+        if !self.step(|syncer, synced| syncer.finish(synced))? {
             self.sync(&Folder::read(self.dir, &mut drop)?)?;
         }
         Ok(())
     }
 
-    /// Brings the stored tables in step, and returns false if that takes a whole sync.
-    fn step(&mut self) -> Result<bool> {
+    /// Returns false if it takes a whole sync to bring the stored tables in step.
+    fn step(&mut self, step: impl Fn(&mut Syncer, &mut Synced) -> Result<bool>) -> Result<bool> {
+        let Some(client) = &self.session else { return Ok(false) };
         let report = &mut |change: Change| self.printer.print(change);
-        let (client, created) = (self.client, Default::default());
-        Syncer { client, dry_run: false, report, created }.follow(&self.synced)
+        let mut syncer = Syncer { client, dry_run: false, report, created: Default::default() };
+        step(&mut syncer, &mut self.synced)
     }
 
     /// Does what is due, if anything is. `on_folder` gets the folder whenever it has been read
     /// again, and may refuse it. A failure is a warning, and is tried again.
     pub fn follow(&mut self, on_folder: &mut dyn FnMut(&Folder) -> Result<()>) {
         let (started, stamp) = (Instant::now(), Vec::from(Folder::stamp(self.dir)));
-        let mut outcome = Ok(());
-        if mem::replace(&mut self.stamp, stamp.clone()) != stamp || started >= self.sync_at {
-            self.sync_at = started + SYNC_EVERY;
-            outcome = Folder::read(self.dir, &mut |notice| {
-                if matches!(notice, Notice::Error(_)) {
-                    print_notice(notice);
-                }
-            })
-            .and_then(|folder| self.sync(&folder).and_then(|()| on_folder(&folder)));
-        } else if started >= self.step_at {
-            match self.step() {
-                Ok(true) => {}
-                Ok(false) => self.sync_at = started,
-                Err(error) => outcome = Err(error),
-            }
-            // Where each step is a pass of checksums, it leaves the server half of the time.
-            let is_cheap = self.synced.stored.iter().all(store::Stored::has_parts);
-            let rest = if is_cheap { Duration::ZERO } else { started.elapsed() };
-            self.step_at = Instant::now() + rest.max(SHORTEST_PAUSE);
-        }
+        let outcome =
+            if mem::replace(&mut self.stamp, stamp.clone()) != stamp || started >= self.sync_at {
+                self.sync_again(on_folder)
+            } else if started >= self.step_at {
+                self.step_and_audit().inspect_err(|_| self.end_session())
+            } else {
+                Ok(())
+            };
         if let Err(error) = outcome {
-            (self.sync_at, self.step_at) =
-                (Instant::now() + AFTER_FAILURE, Instant::now() + AFTER_FAILURE / 2);
+            self.sync_at = Instant::now() + AFTER_FAILURE;
+            for (table, _) in self.synced.flags.stored() {
+                store::note_failure(self.client, table, &error);
+            }
             let warning = format!("warning: the database must wait for its sync: {error:#}");
             if mem::replace(&mut self.last_warning, warning.clone()) != warning {
                 eprintln!("{warning}");
             }
         }
     }
+
+    /// While the folder cannot be read, the steps go on with the last one.
+    fn sync_again(&mut self, on_folder: &mut dyn FnMut(&Folder) -> Result<()>) -> Result<()> {
+        let folder = Folder::read(self.dir, &mut |notice| {
+            if matches!(notice, Notice::Error(_)) {
+                print_notice(notice);
+            }
+        })?;
+        self.sync_whole(&folder, true).inspect_err(|_| self.end_session())?;
+        on_folder(&folder)
+    }
+
+    fn step_and_audit(&mut self) -> Result<()> {
+        if self.session.is_none() {
+            return Ok(());
+        }
+        let started = Instant::now();
+        if !self.step(|syncer, synced| syncer.follow(synced))? {
+            self.sync_at = started;
+            return Ok(());
+        }
+        // Where each step is a pass of checksums, it leaves the server half of the time.
+        let is_cheap = self.synced.stored.iter().all(store::Stored::has_short_steps);
+        let rest = if is_cheap { Duration::ZERO } else { started.elapsed() };
+        self.step_at = Instant::now() + rest.max(SHORTEST_PAUSE);
+        self.synced.stored.iter_mut().try_for_each(store::Stored::audit)
+    }
+
+    /// The server may have restarted, and the staging tables may hold half a step.
+    fn end_session(&mut self) {
+        (self.session, self.synced) = (None, Synced::with(self.synced.flags.clone()));
+    }
+}
+
+/// The rows of `decode_status` for a scan's datasets, if the database has any.
+pub fn datasets_query(_client: &Client, _max_age: Duration) -> Result<Option<String>> {
+    Ok(None)
 }
 
 /// Adds what the database's own tables say: those of a scan, and a stored table of release 0.2.

@@ -14,6 +14,7 @@ mod scan;
 mod serve;
 mod signatures;
 mod sql;
+mod status;
 mod sync;
 
 use std::io::{self, Write};

@@ -16,14 +16,25 @@ pub enum Code {
     /// The user's profile does not let them change a setting.
     SettingIsFixed,
     UnknownTable,
+    /// The server has yet to release the session after its last reply.
+    SessionIsBusy,
+    /// It is not the server that had the earlier requests, or it has restarted.
+    OtherServer,
+    UdfDied,
     /// The same request may work later.
     Passing,
     Other,
 }
 
 impl Code {
-    fn of(number: u32) -> Self {
+    fn of(number: u32, said: &str) -> Self {
+        let is_dead_process = ["CHILD_WAS_NOT_EXITED_NORMALLY", "Cannot write into pipe"];
         match number {
+            75 | 302 | 754 if is_dead_process.iter().any(|words| said.contains(words)) => {
+                Self::UdfDied
+            }
+            372 => Self::OtherServer,
+            373 => Self::SessionIsBusy,
             192..=194 | 516 => Self::BadLogin,
             497 => Self::AccessDenied,
             164 | 452 => Self::SettingIsFixed,
@@ -64,7 +75,10 @@ impl Error {
         let json = serde_json::from_slice::<Value>(body).unwrap_or_default();
         let text = json["exception"].as_str().map_or(String::from_utf8_lossy(body), Into::into);
         let found = exception(&text);
-        let code = found.map(|(number, _)| Code::of(number));
+        let code = found.map(|(number, _)| Code::of(number, &text));
+        if code == Some(Code::OtherServer) {
+            return Self::other_server();
+        }
         let message = match found {
             _ if status == 401 || code == Some(Code::BadLogin) => {
                 let user = endpoint.user();
@@ -81,6 +95,13 @@ impl Error {
         };
         let may_pass = code.map_or(status >= 500 || status == 429, |code| code == Code::Passing);
         Self { code, may_pass, message }
+    }
+
+    pub(super) fn other_server() -> Self {
+        let message = "ClickHouse has restarted, or a reply came from another server than the one \
+            that this run began on, and a replica that lags would make rows look deleted; run again, \
+            and if --url is a load balancer, give one replica's address or make its sessions sticky";
+        Self { code: Some(Code::OtherServer), may_pass: true, message: message.into() }
     }
 
     pub(super) fn row(error: serde_json::Error) -> Self {

@@ -4,10 +4,12 @@ mod endpoint;
 mod error;
 pub mod installation;
 pub mod memory;
+mod session;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -16,6 +18,7 @@ use serde_json::{Map, Value};
 use crate::http::{self, Authorities};
 pub use endpoint::Endpoint;
 pub use error::{Code, Error};
+use session::Session;
 
 /// An idle ClickHouse Cloud service accepts the connection at once, and then takes time to wake.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
@@ -23,6 +26,10 @@ const REPLY_TIMEOUT: Duration = Duration::from_secs(3600);
 
 /// Older servers close an idle connection after three seconds.
 const MAX_IDLE: Duration = Duration::from_secs(2);
+
+/// Each process of a UDF's pool that was killed while idle fails one query, and is then replaced.
+const MOST_REPEATS: usize = 100;
+const REPEAT_FOR: Duration = Duration::from_secs(120);
 
 /// Whatever the user's profile says, a query gives all its rows or fails.
 const WHOLE_RESULTS: [(&str, &str); 18] = [
@@ -46,25 +53,29 @@ const WHOLE_RESULTS: [(&str, &str); 18] = [
     ("empty_result_for_aggregation_by_empty_set", "0"),
 ];
 
-/// A write is whole and done when it returns, and the next read sees it on any replica.
-const FINISHED_WRITES: [(&str, &str); 8] = [
+/// A write is whole and done when it returns.
+const FINISHED_WRITES: [(&str, &str); 6] = [
+    ("distributed_ddl_output_mode", "none_only_active"),
     ("async_insert", "0"),
-    ("mutations_sync", "2"),
-    ("lightweight_deletes_sync", "2"),
-    ("alter_sync", "2"),
     ("distributed_foreground_insert", "1"),
     ("input_format_allow_errors_num", "0"),
     ("input_format_allow_errors_ratio", "0"),
     ("data_type_default_nullable", "0"),
 ];
+
+/// Whom an `ALTER` waits for. A wait for all fails while one is down.
+const ALL_REPLICAS: [(&str, &str); 2] = [("mutations_sync", "2"), ("alter_sync", "2")];
+const OWN_REPLICA: [(&str, &str); 2] = [("mutations_sync", "1"), ("alter_sync", "1")];
+
 const FRESH_READS: (&str, &str) = ("select_sequential_consistency", "1");
 
 #[derive(Clone)]
 pub struct Client {
     agent: ureq::Agent,
     endpoint: Arc<Endpoint>,
-    /// Settings, and the values of a query's parameters.
+    /// Settings of its own.
     extra: Vec<(String, String)>,
+    session: Option<Session>,
 }
 
 impl Client {
@@ -74,7 +85,8 @@ impl Client {
             .timeout_global(Some(REPLY_TIMEOUT))
             .max_idle_age(MAX_IDLE)
             .max_redirects(0);
-        Self { agent: config.build().into(), endpoint: Arc::new(endpoint), extra: Vec::new() }
+        let (agent, endpoint) = (config.build().into(), Arc::new(endpoint));
+        Self { agent, endpoint, extra: Vec::new(), session: None }
     }
 
     /// A client whose requests have this setting too.
@@ -85,26 +97,32 @@ impl Client {
         client
     }
 
-    /// A client that fills in `{name:Type}`.
-    pub fn with_parameter(&self, name: &str, value: impl ToString) -> Self {
-        self.with_setting(&format!("param_{name}"), value)
+    /// Runs one statement, which does no harm if a part of it is done twice.
+    pub fn execute(&self, sql: &str) -> Result<(), Error> {
+        repeating(|| self.write(&[], sql.as_bytes()))
     }
 
-    /// Runs one statement.
-    pub fn execute(&self, sql: &str) -> Result<(), Error> {
-        self.write(&[], sql.as_bytes())
+    /// Runs one statement. Before it is repeated, `undo` takes back what it may have written.
+    pub fn execute_or_undo(&self, sql: &str, undo: &str) -> Result<(), Error> {
+        let mut is_repeat = false;
+        repeating(|| {
+            if std::mem::replace(&mut is_repeat, true) {
+                self.execute(undo)?;
+            }
+            self.write(&[], sql.as_bytes())
+        })
     }
 
     /// The rows of a query that names no format. Each is read from a JSON object by column name.
     pub fn rows<T: DeserializeOwned>(&self, sql: &str) -> Result<Vec<T>, Error> {
         let format = ("default_format", "JSON");
-        let body = match self.post(&[format, FRESH_READS], sql.as_bytes()) {
+        let body = repeating(|| match self.post(&[format, FRESH_READS], sql.as_bytes()) {
             // A read-only user has no writes of their own to see.
             Err(error) if error.code == Some(Code::SettingIsFixed) => {
                 self.post(&[format], sql.as_bytes())
             }
             other => other,
-        }?;
+        })?;
         let Reply { meta, data } =
             serde_json::from_slice(&body).map_err(|_| Error::reply(&self.endpoint, 200, &body))?;
         let wide: Vec<_> = meta.iter().filter(|column| column.holds_wide_integers()).collect();
@@ -131,14 +149,15 @@ impl Client {
 
     /// `sql` ends in `FORMAT name`, and `body` holds rows in that format.
     pub fn insert(&self, sql: &str, body: &[u8]) -> Result<(), Error> {
-        self.write(&[("query", sql)], body)
+        repeating(|| self.write(&[("query", sql)], body))
     }
 
     /// With a token of its own, no insert is taken for a repeat of one whose rows were deleted.
     fn write(&self, parameters: &[(&str, &str)], body: &[u8]) -> Result<(), Error> {
         let token = format!("{:032x}", fastrand::u128(..));
         let fresh = [FRESH_READS, ("insert_deduplication_token", &token)];
-        self.post(&[parameters, &FINISHED_WRITES, &fresh].concat(), body).map(drop)
+        let waits = if self.session.is_some() { &OWN_REPLICA } else { &ALL_REPLICAS };
+        self.post(&[parameters, &FINISHED_WRITES, waits, &fresh].concat(), body).map(drop)
     }
 
     fn post(&self, parameters: &[(&str, &str)], body: &[u8]) -> Result<Vec<u8>, Error> {
@@ -147,7 +166,9 @@ impl Client {
         // Without this, a query that fails late has already been answered with status 200.
         let mut request = self.agent.post(endpoint.url().as_str()).query("wait_end_of_query", "1");
         let extra = self.extra.iter().map(|(name, value)| (&**name, &**value));
-        let ours = WHOLE_RESULTS.into_iter().chain(parameters.iter().copied()).chain(extra);
+        let session = self.session.iter().flat_map(Session::parameters);
+        let ours = WHOLE_RESULTS.into_iter().chain(parameters.iter().copied());
+        let ours = ours.chain(session).chain(extra);
         request = request.query_pairs(BTreeMap::from_iter(endpoint.parameters().chain(ours)));
         if let Some(authorization) = endpoint.authorization() {
             request = request.header("authorization", authorization);
@@ -155,6 +176,10 @@ impl Client {
         let mut response = request.send(body).map_err(unreachable)?;
         let reply = response.body_mut().with_config().read_to_vec().map_err(unreachable)?;
         let (status, headers) = (response.status().as_u16(), response.headers());
+        let server = headers.get("x-clickhouse-server-display-name");
+        if let Some((session, server)) = self.session.as_ref().zip(server) {
+            session.check(server.as_bytes())?;
+        }
         let from_clickhouse = headers.keys().any(|name| name.as_str().starts_with("x-clickhouse-"));
         // A proxy may drop those headers, but no statement is answered with a web page.
         let done = from_clickhouse || reply.is_empty() || reply.starts_with(b"{\n\t\"meta\"");
@@ -163,6 +188,21 @@ impl Client {
         }
         Err(Error::reply(endpoint, status, &reply))
     }
+}
+
+/// Sends a request again if it failed for a cause that is gone by then.
+fn repeating<T>(mut send: impl FnMut() -> Result<T, Error>) -> Result<T, Error> {
+    let started = Instant::now();
+    for _ in 0..MOST_REPEATS {
+        match send() {
+            Err(error) if error.code == Some(Code::SessionIsBusy) => {
+                sleep(Duration::from_millis(10))
+            }
+            Err(error) if error.code == Some(Code::UdfDied) && started.elapsed() < REPEAT_FOR => {}
+            outcome => return outcome,
+        }
+    }
+    send()
 }
 
 #[derive(Deserialize)]

@@ -1,188 +1,195 @@
 //! A stored table: the rows of a decoded view, in a plain `MergeTree` that a run brings in step.
 //!
-//! A run has two stages, and only the second decides what is written.
+//! A run looks, plans, and takes steps.
 //!
-//! 1. `changes` finds where the table *may* differ, from the raw tables' parts, the checkpoints and
-//!    digests of the registry. That work is remembered before it starts, so a kill loses none.
-//! 2. `step` compares the digest in each stored row there with that of the view's inputs, and
-//!    decodes again what differs. The digests are in the rows, so they can never be out of step
-//!    with them, and comparing too much costs only time.
+//! 1. `look` finds the blocks in which the table may differ. Parts say where to look, and checksums
+//!    decide: blocks are unchanged only if the very same parts hold them, or parts with the same
+//!    rows (`raw_parts`, `checksums`). `contracts` does the same for the registry, and `partitions`
+//!    for what others do to the table.
+//! 2. `plan` cuts those blocks into slices that one query can take.
+//! 3. `step` compares each slice with the view, decodes what differs into a staging table, and swaps
+//!    that in. Comparing too much costs only time.
 //!
-//! The statements are in `sql/store.sql`.
+//! `audit` compares the table with the view without any of these hints, so that whatever they
+//! missed does not last. `lease` makes one process the writer.
 
-mod changes;
+mod audit;
+mod checksums;
+mod contracts;
+mod estimate;
 mod lease;
-mod parts;
+mod look;
+mod partitions;
+mod pending;
+mod plan;
+mod projections;
+mod raw_parts;
 mod replace;
+mod replicas;
+mod rows;
+mod staging;
+mod state;
 mod step;
-mod survey;
-mod work;
+mod stopgap;
+mod table;
 
 use anyhow::{Context, Result};
-use minijinja::context;
-use serde::Deserialize;
 
+pub use audit::Findings;
+pub use estimate::Estimate;
 pub use lease::Lease;
+pub use pending::{Reason, Span};
 pub use replace::{check_name, tables_of_release_2};
+pub use replicas::catch_up_replica;
+pub use state::{Key, has_reached, note_failure};
 pub use step::Written;
-pub use survey::{Estimate, has_reached};
-pub use work::{Reason, Span};
+pub use table::check_lost_columns;
 
-use crate::clickhouse::{Client, memory};
-use crate::sql::{Script, Target, Views};
-use crate::udf::VERSION;
-use changes::State;
+use crate::clickhouse::Client;
+use crate::sql::{Declared, Pipeline, Target};
+use checksums::BackgroundReader;
+use raw_parts::{Reach, Watched};
+use rows::Rows;
+use table::Layout;
+
+/// The tables in which runs remember what they have seen.
+pub const TABLES: [Declared; 2] = [checksums::CHECKSUMS, contracts::DIGESTS];
 
 /// It is in the definition of each stored table, and so cannot change.
 const BLOCKS_IN_PARTITION: u64 = 1_000_000;
-const ROWS_IN_STEP: u64 = 500_000;
 
-/// A change to a contract has the rows of its whole group compared. The hash of its address,
-/// under this mask, is its group.
-const GROUP_MASK: u32 = 0xfff;
-
-/// Blocks or contracts that differ are named in a URL up to this count.
-const MOST_LISTED: usize = 4000;
+/// Rows are counted and summed in ranges of this many blocks.
+const BLOCKS_IN_RANGE: u64 = 100;
 
 pub struct Stored {
     pub name: String,
     /// `name`, or while that has other columns than the view, the table that will replace it.
     table: String,
     client: Client,
-    script: Script,
-    facts: Facts,
-    is_replicated: bool,
+    rows: Rows,
+    layout: Layout,
+    /// The tables whose parts tell of changes. It is empty if some source has none that we can see.
+    watched: Vec<Watched>,
+    sees_parts: bool,
+    background: BackgroundReader,
+    audit: audit::Round,
 }
 
-#[derive(Deserialize)]
-struct Facts {
-    is_rebuilt: bool,
-    /// Of `table`, with the right columns.
-    exists: bool,
-    has_parts: bool,
-    has_snapshots: bool,
-    has_checkpoints: bool,
-    /// Factories name their children in the table's own source, and nowhere else.
-    has_own_children: bool,
+/// How much a run looks at, and what it waits for.
+#[derive(Clone, Copy)]
+pub struct Pace {
+    /// It also does what is too slow for each new block.
+    pub is_thorough: bool,
+    /// Another run follows at once, so this one leaves long work for later and new blocks go first.
+    pub follows: bool,
 }
 
 /// How far a run has come.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 pub struct Progress {
-    pub steps_done: usize,
-    pub steps: usize,
-    /// The last step that wrote anything.
+    pub slices_done: usize,
+    pub slices: usize,
+    /// The highest blocks in which anything was written.
     pub reached: Option<Span>,
     pub written: Written,
+    /// Where only an audit or `--verify` had found that the table was wrong.
+    pub mended: Vec<Span>,
+    pub mended_projections: Vec<String>,
 }
 
 impl Stored {
-    /// `kind` is `logs`, `transactions` or `traces`. It changes nothing yet. The views of these options must exist.
-    pub fn open(
-        client: &Client,
-        target: &Target,
-        kind: &str,
-        name: &str,
-        options: &Views,
-    ) -> Result<Self> {
-        let next = replace::next_name(name);
-        let values = context! {
-            options, kind, name, next, version => VERSION, group_mask => GROUP_MASK,
-            blocks_in_partition => BLOCKS_IN_PARTITION, rows_in_step => ROWS_IN_STEP,
-            most_listed => MOST_LISTED,
-        };
-        let script = target.render("store.sql", values, &mut drop)?;
-        let facts: Facts = serde_json::from_str(script.query("facts"))?;
-        let table = if facts.is_rebuilt { next } else { name.into() };
-        let mut client = client.with_parameter("table", &table);
-        if facts.has_snapshots {
-            client = client.with_setting("enable_shared_storage_snapshot_in_query", 1);
-        }
-        let (name, is_replicated) = (name.into(), target.is_replicated);
-        Ok(Self { name, table, client, script, facts, is_replicated })
+    /// It changes nothing yet. The pipeline's registry must exist.
+    pub fn open(client: &Client, target: &Target, pipeline: Pipeline, name: &str) -> Result<Self> {
+        let rows = Rows::new(pipeline, &target.macros)?;
+        let layout = Layout::read(client, target, &rows, name)?;
+        let watched = if target.sees_parts { Watched::all(client, &rows)? } else { Vec::new() };
+        Ok(Self {
+            name: name.into(),
+            table: if layout.is_rebuilt { replace::next_name(name) } else { name.into() },
+            client: client.clone(),
+            rows,
+            layout,
+            watched,
+            sees_parts: target.sees_parts,
+            background: BackgroundReader::default(),
+            audit: audit::Round::default(),
+        })
+    }
+
+    /// Goes on with what a follower had under way before it opened the table anew.
+    pub fn take_over(&mut self, earlier: Self) {
+        (self.background, self.audit) = (earlier.background, earlier.audit);
     }
 
     /// Creates the table if need be, and brings it in step with the view.
-    pub fn keep(&mut self, lease: &Lease, report: &mut dyn FnMut(Progress)) -> Result<Progress> {
-        if !self.facts.exists {
-            let client = self.client.with_setting("allow_suspicious_low_cardinality_types", 1);
-            let created = client.execute(self.script.query("create"));
-            created.with_context(|| format!("cannot create {}", self.name))?;
-        }
-        let progress = self.catch_up(lease, true, report)?;
-        self.facts.exists = true;
+    pub fn keep(
+        &mut self,
+        lease: &Lease,
+        follows: bool,
+        report: &mut dyn FnMut(&Progress),
+    ) -> Result<Progress> {
+        // A table must be whole before it takes the place of another.
+        let pace = Pace { is_thorough: true, follows: follows && !self.layout.is_rebuilt };
+        self.create_or_upgrade().with_context(|| format!("cannot create {}", self.name))?;
+        self.check_set_up()?;
+        let progress = self.catch_up(lease, pace, report)?;
         self.take_name(lease)?;
         Ok(progress)
     }
 
-    /// Whether changes are found without a pass over all raw rows.
-    pub fn has_parts(&self) -> bool {
-        self.facts.has_parts
+    /// Whether a new block is stored without a pass over all raw rows.
+    pub fn has_short_steps(&self) -> bool {
+        self.has_parts() && self.watched.iter().all(|table| table.reach != Reach::Anything)
     }
 
-    /// Whether a follower has anything to do. It needs no lease.
-    pub fn is_behind(&self) -> Result<bool> {
-        let before = self.state()?;
-        let now = self.look(&before, false)?;
-        Ok(!now.work.is_empty() || now.checkpoints != before.reached)
+    fn has_parts(&self) -> bool {
+        !self.watched.is_empty()
     }
 
     pub fn catch_up(
-        &self,
+        &mut self,
         lease: &Lease,
-        thorough: bool,
-        report: &mut dyn FnMut(Progress),
+        pace: Pace,
+        report: &mut dyn FnMut(&Progress),
     ) -> Result<Progress> {
-        let before = self.state()?;
-        let mut state = self.look(&before, thorough)?;
-        let (mut progress, has_work) = (Progress::default(), !state.work.is_empty());
-        if has_work {
-            let rows = state.rows.take();
-            self.save(&state, lease)?;
-            state.rows = rows;
-            let steps = self.steps(&state.work)?;
-            progress.steps = steps.len();
-            for step in steps {
-                report(progress);
-                let Span { first, last, .. } = step.span;
-                let written = self.take_step(step, &state, lease).with_context(|| {
-                    format!("cannot store blocks {first} to {last} in {}", self.name)
-                })?;
-                progress.steps_done += 1;
-                progress.written.added += written.added;
-                progress.written.removed += written.removed;
-                if written.added + written.removed > 0 {
-                    progress.reached = Some(step.span).max(progress.reached);
-                }
-            }
-            // The steps may have read a registry that has been changed back since.
-            if self.registry_version()? == state.registry_version {
-                state.work = Default::default();
+        let mut run = state::Run::start(self, lease)?;
+        let mut progress = Progress::default();
+        let findings: Findings = self.recall(Key::Findings)?;
+        let found = self.audit.found.drain(..).chain(findings.spans.iter().copied());
+        run.state.pending.add(found, Reason::Audit);
+        self.clear_deleted_rows(&run.state)?;
+        self.rebuild_projections(&findings.projections)?;
+        progress.mended_projections.clone_from(&findings.projections);
+        self.look(&mut run.state, pace)?;
+        self.look_at_contracts(&mut run.state, pace)?;
+
+        let checkpoints = run.state.checkpoints.clone();
+        let steps = self.plan(&mut run.state)?;
+        progress.slices = steps.iter().map(|step| step.slices.len()).sum();
+        let mut left = steps.as_slice();
+        while let [step, rest @ ..] = left {
+            let Span { first, last, .. } = step.span();
+            self.take_step(step, &mut run, pace, &mut progress, report).with_context(|| {
+                format!("cannot store blocks {first} to {last} in {}", self.name)
+            })?;
+            left = rest;
+            // Where each new block puts all others in doubt, the oldest would never get their turn.
+            if pace.follows && !step.is_new && self.has_short_steps() {
+                break;
             }
         }
-        let Written { added, removed } = progress.written;
-        state.rows = state.rows.map(|rows| (rows + added).saturating_sub(removed));
-        state.reached = state.checkpoints.clone();
-        if has_work || state != before {
-            self.save(&state, lease)?;
+        run.state.reached.extend(checkpoints);
+        run.save(self)?;
+        if !findings.is_empty() {
+            self.remember(Key::Findings, &Findings::default())?;
+        }
+        run.save_health(self, left, pace)?;
+        if pace.is_thorough {
+            self.forget_old_checksums(&run.state)?;
+        }
+        if !pace.follows {
+            self.wait_until_replaced_parts_are_gone()?;
         }
         Ok(progress)
     }
-
-    fn state(&self) -> Result<State> {
-        memory::recall(&self.client, &memory_key(&self.name))
-    }
-
-    fn save(&self, state: &State, lease: &Lease) -> Result<()> {
-        lease.check()?;
-        memory::remember(&self.client, &memory_key(&self.name), state)
-    }
-
-    fn count(&self) -> Result<u64> {
-        Ok(self.client.value("SELECT count() AS value FROM {table:Identifier}")?)
-    }
-}
-
-fn memory_key(name: &str) -> String {
-    format!("stored {name}")
 }

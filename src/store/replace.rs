@@ -49,7 +49,7 @@ impl Stored {
             lease.check()?;
             self.client.execute(&format!("EXCHANGE TABLES {next} AND `{name}`"))?;
             self.table = name.clone();
-            self.client = self.client.with_parameter("table", name);
+            self.layout.is_rebuilt = false;
         }
         drop_table(&self.client, &next)?;
         if tables_of_release_2(&self.client)?.contains(name) {

@@ -1,24 +1,18 @@
 //! Brings some blocks of one partition in step with the view, as one change for readers.
-//!
-//! The rows that differ are deleted and decoded again in a twin table, which has hard links to the
-//! partition's files, and the twin's partition then replaces the table's. Where there is nothing
-//! to delete, the twin gets only the new rows, and they are attached.
+
+use std::collections::BTreeSet;
 
 use anyhow::Result;
-use serde::Deserialize;
 
-use super::changes::State;
-use super::work::{Span, Work};
-use super::{BLOCKS_IN_PARTITION, GROUP_MASK, Lease, MOST_LISTED, Stored};
-use crate::clickhouse::Client;
+use super::pending::{Reason, Span, joined};
+use super::plan::{Slice, Step};
+use super::rows::{Depth, Differences, Selection, Totals};
+use super::staging::Staging;
+use super::state::{Run, State};
+use super::{BLOCKS_IN_RANGE, Pace, Progress, Stored};
 
-#[derive(Clone, Copy, Deserialize)]
-pub(super) struct Step {
-    #[serde(flatten)]
-    pub span: Span,
-    pub raw_rows: u64,
-    pub stored_rows: u64,
-}
+/// A larger slice is read a second time only if parts have come or gone since the first.
+const ROWS_ALWAYS_CHECKED: u64 = 200_000;
 
 #[derive(Clone, Copy, Default)]
 pub struct Written {
@@ -26,170 +20,132 @@ pub struct Written {
     pub removed: u64,
 }
 
-/// Rows of the source, and the same ones of a stored table.
-pub(super) struct Selection {
-    pub span: Span,
-    /// Empty for all.
-    blocks: Vec<u64>,
-    /// A mask, and the values that it leaves of the contracts' hashes.
-    contracts: Option<(u32, Vec<u32>)>,
-}
-
-struct Twin {
-    name: String,
-    /// It has the whole partition, and not only what is new.
-    is_copy: bool,
-}
-
-impl Selection {
-    pub fn of(span: Span) -> Self {
-        Self { span, blocks: Vec::new(), contracts: None }
-    }
-
-    pub fn of_groups(span: Span, work: &Work) -> Self {
-        let groups = Vec::from_iter(work.groups.iter().copied());
-        Self { contracts: Some((GROUP_MASK, groups)), ..Self::of(span) }
-    }
+/// Rows that were decoded again, to take the place of the table's.
+struct Rewrite {
+    rows: Selection,
+    new: Totals,
+    old_rows: u64,
+    reasons: BTreeSet<Reason>,
 }
 
 impl Stored {
-    /// In the order in which readers never see a gap: outwards from what is stored.
-    pub(super) fn steps(&self, work: &Work) -> Result<Vec<Step>> {
-        let mut spans = work.spans.clone();
-        if work.is_everywhere || !work.groups.is_empty() {
-            let chains = self.client.values(self.script.query("chains"))?;
-            spans = chains.into_iter().map(|chain| Span::from(chain, 0)).collect();
+    pub(super) fn take_step(
+        &mut self,
+        step: &Step,
+        run: &mut Run,
+        pace: Pace,
+        progress: &mut Progress,
+        report: &mut dyn FnMut(&Progress),
+    ) -> Result<()> {
+        let (mut staging, mut rewrites) = (Staging::new(run.lease, &self.table), Vec::new());
+        let sources_before = (run.state.raw_parts.clone(), run.state.registry.clone());
+        for slice in &step.slices {
+            report(progress);
+            rewrites.extend(self.stage(slice, &mut staging, &mut run.state, pace)?);
+            progress.slices_done += 1;
         }
-        let mut steps = Vec::new();
-        for span in spans {
-            let (client, query) = self.query("steps", &Selection::of(span), &self.table);
-            let mut own: Vec<Step> = client.rows(query)?;
-            if own.len() > 1 {
-                let above = Selection::of(Span::from(span.chain, span.first));
-                let is_below_stored = self.count_of(&above, &self.table)? > 0;
-                let lower = own.iter().take_while(|step| is_below_stored && step.stored_rows == 0);
-                let lower = lower.count();
-                own[..lower].reverse();
-            }
-            steps.extend(own);
-        }
-        Ok(steps)
-    }
-
-    pub(super) fn take_step(&self, step: Step, state: &State, lease: &Lease) -> Result<Written> {
-        let (mut twin, mut written) = (None, Written::default());
-        let mut whole_blocks = state.work.within(step.span);
-        let is_all_new = step.stored_rows == 0 && whole_blocks == Some(step.span);
-        if !state.work.groups.is_empty() && !is_all_new {
-            let groups = Selection::of_groups(step.span, &state.work);
-            if let Some(differing) = self.differences(&groups, &self.table)? {
-                let twin = twin.insert(self.twin(step.span, true, lease)?);
-                self.rewrite(&differing, twin, &mut written)?;
-                // A block that changed meanwhile now has some contracts' rows from each version.
-                whole_blocks = self.look_at_raw_rows(state)?.work.within(step.span);
-            }
-        }
-        let differing = match whole_blocks.map(Selection::of) {
-            Some(blocks) if !is_all_new => {
-                self.differences(&blocks, twin.as_ref().map_or(&self.table, |twin| &twin.name))?
-            }
-            all_or_none => all_or_none,
+        let written = Written {
+            added: rewrites.iter().map(|rewrite| rewrite.new.rows).sum(),
+            removed: rewrites.iter().map(|rewrite| rewrite.old_rows).sum(),
         };
-        if let Some(differing) = differing {
-            if twin.is_none() {
-                let deletes = self.count_of(&differing, &self.table)? > 0;
-                // A replicated table may refuse to attach a part that it has had before.
-                twin = Some(self.twin(step.span, deletes || self.is_replicated, lease)?);
+        let state = &mut run.state;
+        if written.added + written.removed > 0 {
+            let old = rewrites.iter().filter(|rewrite| rewrite.old_rows > 0);
+            let old = old.map(|rewrite| self.rows.stored_condition(&rewrite.rows));
+            let old = old.collect::<Result<Vec<_>>>()?;
+            // What others have written by now would pass for ours afterwards.
+            let look = || self.look_at_partitions(state);
+            staging.publish(step.span(), &old, look)?;
+            self.look_after_write(state, step.span(), written)?;
+            state.written_last = rewrites.iter().map(|rewrite| rewrite.rows.extent()).collect();
+            progress.add(step, &rewrites, written);
+        }
+        if let Some(last) = step.slices.iter().filter_map(|slice| slice.last_block).max()
+            && self.rows.pipeline.raw.description.canonical.is_none()
+        {
+            let reached = state.reached.entry(step.span().chain).or_default();
+            *reached = last.max(*reached);
+        }
+
+        // The step may have read a part that came meanwhile. If that part is still there, this look
+        // remembers it, so that it cannot go unnoticed. If it is gone, the view no longer has what
+        // was written.
+        if self.has_parts() {
+            self.look(state, pace)?;
+            self.look_at_contracts(state, pace)?;
+        }
+        let has_same_sources = sources_before == (state.raw_parts.clone(), state.registry.clone());
+        for Rewrite { rows, new, .. } in rewrites.iter().filter(|_| self.has_parts()) {
+            let is_checked = new.rows <= ROWS_ALWAYS_CHECKED || !has_same_sources;
+            if is_checked && self.rows.view_totals(&self.client, rows)? != *new {
+                state.pending.add(rows.spans.iter().copied(), Reason::RawRows);
             }
-            self.rewrite(&differing, twin.as_ref().expect("it was just made"), &mut written)?;
         }
-        if let Some(twin) = twin.filter(|_| written.added + written.removed > 0) {
-            self.publish(step.span, &twin, lease)?;
-        }
-        Ok(written)
+        run.save(self)
     }
 
-    /// A selection that holds all the rows of `among` in which a table differs from the view.
-    pub(super) fn differences(&self, among: &Selection, table: &str) -> Result<Option<Selection>> {
-        #[derive(Deserialize)]
-        struct Row {
-            first: u64,
-            last: u64,
-            blocks: Vec<u64>,
-            contracts: Vec<u32>,
+    /// Decodes what differs in a slice into the staging table. The slice is then pending no more.
+    fn stage(
+        &mut self,
+        slice: &Slice,
+        staging: &mut Staging,
+        state: &mut State,
+        pace: Pace,
+    ) -> Result<Option<Rewrite>> {
+        let reasons = state.pending.reasons_in(&slice.spans);
+        slice.spans.iter().for_each(|span| state.pending.remove(*span));
+        let mut among = Selection::of(&slice.spans);
+        if reasons == [Reason::Registry].into() {
+            among.contracts = Some(self.pending_contracts(state));
         }
-        let (client, query) = self.query("differences", among, table);
-        let found = client.rows::<Row>(query)?.pop().filter(|row| !row.blocks.is_empty());
-        Ok(found.map(|Row { first, last, blocks, contracts }| Selection {
-            span: Span { first, last, ..among.span },
-            blocks: if blocks.len() > MOST_LISTED { Vec::new() } else { blocks },
-            contracts: among.contracts.clone().map(|groups| match contracts.len() {
-                ..=MOST_LISTED => (u32::MAX, contracts),
-                _ => groups,
-            }),
-        }))
-    }
-
-    fn twin(&self, span: Span, is_copy: bool, lease: &Lease) -> Result<Twin> {
-        let name = lease.twin_of(&self.table)?;
-        if is_copy {
-            let (partition, table) = (partition(span), &self.table);
-            self.client
-                .execute(&format!("ALTER TABLE {name} ATTACH {partition} FROM `{table}`"))?;
-        }
-        Ok(Twin { name, is_copy })
-    }
-
-    fn rewrite(&self, rows: &Selection, twin: &Twin, written: &mut Written) -> Result<()> {
-        let removed = if twin.is_copy { self.count_of(rows, &twin.name)? } else { 0 };
-        if removed > 0 {
-            let (client, query) = self.query("delete", rows, &twin.name);
-            client.execute(query)?;
-        }
-        let (client, query) = self.query("insert", rows, &twin.name);
-        client.with_setting("insert_allow_materialized_columns", 1).execute(query)?;
-        written.added += self.count_of(rows, &twin.name)?;
-        written.removed += removed;
-        Ok(())
-    }
-
-    fn publish(&self, span: Span, twin: &Twin, lease: &Lease) -> Result<()> {
-        let (partition, name) = (partition(span), &twin.name);
-        let has_rows = format!("SELECT 1 AS value FROM {name} LIMIT 1");
-        let change = if !twin.is_copy {
-            format!("ATTACH {partition} FROM {name}")
-        } else if self.client.value::<u8>(&has_rows)? > 0 {
-            format!("REPLACE {partition} FROM {name}")
-        } else {
-            lease.check()?;
-            format!("DROP {partition}")
+        let Some(Differences { rows, stored_rows }) = self.differences(among, &reasons)? else {
+            return Ok(None);
         };
-        let client = self.client.with_setting("max_partition_size_to_drop", 0);
-        Ok(client.execute(&format!("ALTER TABLE `{}` {change}", self.table))?)
-    }
-
-    pub(super) fn count_of(&self, rows: &Selection, table: &str) -> Result<u64> {
-        let (client, query) = self.query("count", rows, table);
-        Ok(client.value(query)?)
-    }
-
-    /// One of the template's queries, and a client that fills in its parameters.
-    pub(super) fn query(&self, name: &str, rows: &Selection, table: &str) -> (Client, &str) {
-        let Span { chain, first, last } = rows.span;
-        let mut client = (self.client.with_parameter("table", table))
-            .with_parameter("chain", chain)
-            .with_parameter("first", first)
-            .with_parameter("last", last)
-            .with_parameter("blocks", format!("{:?}", rows.blocks).replace(' ', ""));
-        let Some((mask, hashes)) = &rows.contracts else {
-            return (client, self.script.query(name));
+        let old_rows = match stored_rows {
+            Some(count) => count,
+            None => self.rows.stored_totals(&self.client, &self.table, &rows)?.rows,
         };
-        client = (client.with_parameter("mask", mask))
-            .with_parameter("contracts", format!("{hashes:?}").replace(' ', ""));
-        (client, self.script.query(&format!("{name} of contracts")))
+        let new = staging.insert(&self.rows, &self.layout, &rows)?;
+        if rows.contracts.is_some() {
+            // A block that changed meanwhile would show some contracts' rows from each version.
+            self.look(state, pace)?;
+            if state.pending.reasons_in(&rows.spans).contains(&Reason::RawRows) {
+                staging.delete(&self.rows.stored_condition(&rows)?)?;
+                return self.stage(slice, staging, state, pace);
+            }
+        }
+        Ok(Some(Rewrite { rows, new, old_rows, reasons }))
+    }
+
+    /// Blocks of which the table has no row need no comparison.
+    pub(super) fn differences(
+        &self,
+        among: Selection,
+        reasons: &BTreeSet<Reason>,
+    ) -> Result<Option<Differences>> {
+        if among.contracts.is_none() && !self.rows.has_stored(&self.client, &self.table, &among)? {
+            return Ok(Some(Differences { rows: among, stored_rows: Some(0) }));
+        }
+        let columns = self.layout.value_columns();
+        let doubts_values = reasons.iter().any(|reason| reason.doubts_values());
+        let depth = if doubts_values { Depth::Values(&columns) } else { Depth::Inputs };
+        self.rows.differences(&self.client, &self.table, &among, depth)
     }
 }
 
-fn partition(span: Span) -> String {
-    format!("PARTITION ({}, {})", span.chain, span.first / BLOCKS_IN_PARTITION)
+impl Progress {
+    fn add(&mut self, step: &Step, rewrites: &[Rewrite], written: Written) {
+        self.written.added += written.added;
+        self.written.removed += written.removed;
+        let last_raw = step.slices.iter().filter_map(|slice| slice.last_block).max();
+        let last = last_raw.or(rewrites.last().map(|rewrite| rewrite.rows.extent().last));
+        self.reached = self.reached.max(last.map(|last| Span { last, ..step.span() }));
+        let found = rewrites.iter().filter(|rewrite| {
+            rewrite.reasons.contains(&Reason::Audit)
+                && rewrite.reasons.iter().all(|reason| reason.doubts_values())
+                && rewrite.new.rows + rewrite.old_rows > 0
+        });
+        let spans = found.flat_map(|rewrite| rewrite.rows.spans.iter().copied());
+        self.mended.extend(joined(spans, BLOCKS_IN_RANGE));
+    }
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::clickhouse::{Client, memory};
-use crate::sql::{Sources, Views};
+use crate::sql::{RawKind, Sources, Views};
 
 /// Flags by the names of the fields of [`Flags`]. One that is left out is not there, or null.
 pub type Given = Map<String, Value>;
@@ -61,20 +61,16 @@ impl Flags {
     }
 
     /// Each stored table's name, with the kind of its source.
-    pub fn stored(&self) -> impl Iterator<Item = (&str, &'static str)> {
-        let all = [
-            (&self.into, "logs"),
-            (&self.calls_into, "transactions"),
-            (&self.traces_into, "traces"),
-        ];
-        all.into_iter().filter(|(name, _)| !name.is_empty()).map(|(name, kind)| (&**name, kind))
+    pub fn stored(&self) -> impl Iterator<Item = (&str, RawKind)> {
+        let names = [&self.into, &self.calls_into, &self.traces_into].map(String::as_str);
+        names.into_iter().zip(RawKind::ALL).filter(|(name, _)| !name.is_empty())
     }
 
     /// The kinds of raw table that are named.
-    pub fn kinds(&self) -> impl Iterator<Item = &'static str> {
+    pub fn kinds(&self) -> impl Iterator<Item = RawKind> {
         let Sources { logs, transactions, traces, .. } = &self.views.sources;
-        let all = [("logs", logs), ("transactions", transactions), ("traces", traces)];
-        all.into_iter().filter(|(_, table)| table.is_some()).map(|(kind, _)| kind)
+        let tables = [logs, transactions, traces].into_iter().zip(RawKind::ALL);
+        tables.filter(|(table, _)| table.is_some()).map(|(_, kind)| kind)
     }
 
     pub fn check(&self) -> Result<()> {

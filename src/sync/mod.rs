@@ -6,23 +6,27 @@
 
 mod aliases;
 mod flags;
+mod follow;
 mod ledger;
 mod objects;
 mod plan;
+mod tables;
 
 use std::collections::{BTreeSet, HashSet};
+use std::time::Instant;
 
 use alloy_primitives::Address;
 use anyhow::{Result, bail, ensure};
-use minijinja::context;
 use serde_json::Value;
 
 pub use flags::{Flags, Given};
+pub use follow::Synced;
 
 use crate::clickhouse::installation::Installation;
 use crate::clickhouse::{Client, memory};
 use crate::registry::{Folder, Notice};
-use crate::sql::{self, Kind, Script, Target};
+use crate::sql::{self, Kind, Pipeline, Script, Target};
+use crate::status;
 use crate::store::{self, Estimate, Lease, Progress, Stored};
 use ledger::Ledger;
 use plan::Plan;
@@ -57,16 +61,20 @@ pub enum Change<'a> {
     },
     Storing {
         table: &'a str,
-        progress: Progress,
+        progress: &'a Progress,
     },
     Stored {
         table: &'a str,
-        progress: Progress,
+        progress: &'a Progress,
     },
     /// `None` if the table's view is not there yet.
     WouldStore {
         table: &'a str,
         estimate: Option<Estimate>,
+    },
+    /// The table stays as it is, under a name that no flag has any more.
+    NoLongerKept {
+        table: &'a str,
     },
     /// Another process is the writer.
     Waiting,
@@ -86,40 +94,45 @@ pub struct Request<'a> {
     /// Makes this run's flags from the remembered ones.
     pub flags: &'a dyn Fn(Flags) -> Result<Flags>,
     pub reset: bool,
+    /// A query of a scan's rows for `decode_status`.
+    pub datasets: Option<String>,
+    /// A follower makes this run, and another soon.
+    pub follows: bool,
 }
 
-/// What a run leaves for a follower.
-#[derive(Default)]
-pub struct Synced {
-    pub flags: Flags,
-    pub stored: Vec<Stored>,
-    /// Statements that bring tables of ours up to date, such as that of factories' children.
-    refreshes: Vec<String>,
-}
-
-impl Synced {
-    pub fn refresh(&self, client: &Client) -> Result<()> {
-        Ok(self.refreshes.iter().try_for_each(|statement| client.execute(statement))?)
-    }
+/// The flags of a run, and what they come to.
+struct Wanted {
+    old: Flags,
+    flags: Flags,
+    views: Script,
+    /// One for each stored table.
+    pipelines: Vec<Pipeline>,
 }
 
 impl Syncer<'_> {
-    pub fn run(&mut self, request: &Request, installed: &Installation) -> Result<Synced> {
+    /// `earlier` is what this process's last run left.
+    pub fn run(
+        &mut self,
+        request: &Request,
+        installed: &Installation,
+        mut earlier: Synced,
+    ) -> Result<Synced> {
         let client = self.client;
-        let flags_now = || -> Result<(Flags, Flags)> {
-            let old = Flags::recall(client)?;
-            let new = (request.flags)(if request.reset { old.reset() } else { old.clone() })?;
-            Ok((old, new))
-        };
-        let (mut old, mut flags) = flags_now()?;
-        let mut lease = None;
-        if !self.dry_run && old.stored().chain(flags.stored()).next().is_some() {
-            lease = Some(Lease::take(client, &mut || (self.report)(Change::Waiting))?);
-            (old, flags) = flags_now()?;
+        let target = Target::new(Some(client), None)?;
+        let mut wanted = self.wanted(request, &target)?;
+        let mut lease = earlier.lease.take().filter(|lease| !lease.is_wanted().unwrap_or(true));
+        let stores = wanted.old.stored().chain(wanted.flags.stored()).next().is_some();
+        if lease.is_none() && stores && !self.dry_run {
+            lease = Some(self.take_lease(&target)?);
+            if !self.has_flags(&wanted.old)? {
+                wanted = self.wanted(request, &target)?;
+            }
+        }
+        let Wanted { old, flags, views, pipelines } = wanted;
+        if !self.dry_run {
+            store::catch_up_replica(client, &pipelines)?;
         }
 
-        let target = Target::new(Some(client), None)?;
-        let views = self.views(&flags, &target)?;
         let notify = &mut |notice| (self.report)(Change::Notice(notice));
         let (aliases, members) = aliases::of(request.folder, flags.typed.as_deref(), notify);
         let typed = match aliases.is_empty() {
@@ -130,84 +143,102 @@ impl Syncer<'_> {
             crate::registry::tables::upgrade(client, &target)?;
         }
         let mut owned = Ledger::read(client)?;
-        let plan = |table| Plan::new(client, table, owned.remove(table.name).unwrap_or_default());
-        let plans =
-            request.folder.tables.iter().chain([&members]).map(plan).collect::<Result<Vec<_>>>()?;
+        let mut plan =
+            |table| Plan::new(client, table, owned.remove(table.name).unwrap_or_default());
+        let plans = request.folder.tables.iter().map(&mut plan).collect::<Result<Vec<_>>>()?;
+        let members = plan(&members)?;
         if !request.reset && old.folder != flags.folder {
             check_folder(&plans, &old)?;
         }
 
         let functions = sql::functions(&target);
         self.functions(&functions, installed)?;
-        self.objects(&target.render("sync.sql", context! {}, &mut drop)?, &functions)?;
-        self.objects(&sql::registry(&target)?, &functions)?;
+        let mut tables = tables::script(&target, !pipelines.is_empty());
+        tables.0.extend(sql::registry(&target)?.0);
+        self.objects(&tables, &functions)?;
         let changed_contracts = self.rows(&plans, request.folder)?;
         self.objects(&views, &functions)?;
         self.remember(&old, &flags, request.reset)?;
 
         let mut stored = Vec::new();
-        for (name, kind) in flags.stored() {
-            let opened = Stored::open(client, &target, kind, name, &flags.views);
+        for ((name, _), pipeline) in flags.stored().zip(pipelines) {
+            let opened = Stored::open(client, &target, pipeline, name);
             let Some(lease) = &lease else {
-                let estimate = opened.ok().map(|table| table.estimate(&changed_contracts));
+                let estimate = opened.ok().map(|mut table| table.estimate(&changed_contracts));
                 (self.report)(Change::WouldStore { table: name, estimate: estimate.transpose()? });
                 continue;
             };
-            let mut table = opened?;
-            let report = &mut |progress| (self.report)(Change::Storing { table: name, progress });
-            let progress = table.keep(lease, report)?;
-            (self.report)(Change::Stored { table: name, progress });
+            let mut table = opened.inspect_err(|error| store::note_failure(client, name, error))?;
+            match earlier.stored.extract_if(.., |earlier| earlier.name == name).next() {
+                Some(earlier) => table.take_over(earlier),
+                None if request.follows => table.audit_last_write()?,
+                None => {}
+            }
+            self.store(&mut table, |table, report| table.keep(lease, request.follows, report))?;
             stored.push(table);
         }
+        // A typed view keeps its contracts for as long as it is there.
+        if !self.dry_run {
+            members.add()?;
+        }
         self.typed_views(&typed, &functions)?;
+        if !self.dry_run {
+            members.remove()?;
+        }
         let refreshes = views.of_kind(Kind::Refresh).chain(typed.of_kind(Kind::Refresh));
         let refreshes = refreshes.map(|statement| statement.sql.clone()).collect();
-        Ok(Synced { flags, stored, refreshes })
+        let lease = lease.filter(|_| !stored.is_empty());
+        Ok(Synced { flags, stored, refreshes, lease, worked_at: Some(Instant::now()) })
     }
 
-    /// A follower's step. Returns false, and does nothing, if another run has changed the flags.
-    pub fn follow(&mut self, synced: &Synced) -> Result<bool> {
-        let mut lease = None;
-        let has_same_flags = || -> Result<bool> {
-            Ok(Flags::recall(self.client)?.differences(&synced.flags).is_empty())
-        };
-        for table in &synced.stored {
-            // A table of other columns fails the look, and is a matter for a whole run too.
-            if lease.is_none() && table.is_behind()? {
-                lease = Some(Lease::take(self.client, &mut || {})?);
-                if !has_same_flags()? {
-                    return Ok(false);
-                }
-                synced.refresh(self.client)?;
-            }
-            if let Some(lease) = &lease {
-                let name = &*table.name;
-                let report =
-                    &mut |progress| (self.report)(Change::Storing { table: name, progress });
-                let progress = table.catch_up(lease, false, report)?;
-                (self.report)(Change::Stored { table: name, progress });
-            }
-        }
-        Ok(true)
-    }
-
-    /// With no table named, there are none.
-    fn views(&mut self, flags: &Flags, target: &Target) -> Result<Script> {
+    /// It refuses flags that cannot work, and writes nothing.
+    fn wanted(&mut self, request: &Request, target: &Target) -> Result<Wanted> {
+        let old = Flags::recall(self.client)?;
+        let flags = (request.flags)(if request.reset { old.reset() } else { old.clone() })?;
         flags.check()?;
         let notify = &mut |notice| (self.report)(Change::Notice(notice));
-        let views = match flags.kinds().next() {
+        let mut views = match flags.kinds().next() {
             Some(_) => sql::views(&flags.views, target, notify)?,
             None => Script::default(),
         };
-        for (name, _) in flags.stored() {
+        let names = Vec::from_iter(flags.stored().map(|(name, _)| name));
+        let health = status::query(request.datasets.as_deref(), &names, status::MAX_AGE);
+        views.0.push(target.view(status::VIEW, "", &health, "")?);
+
+        let all = if names.is_empty() { Vec::new() } else { Pipeline::all(target, &flags.views)? };
+        let is_stored = |one: &Pipeline| flags.stored().any(|(_, kind)| kind == one.kind());
+        let pipelines = Vec::from_iter(all.into_iter().filter(is_stored));
+        for (name, pipeline) in names.into_iter().zip(&pipelines) {
             let is_ours = views.0.iter().any(|statement| statement.name == name);
             ensure!(
                 !is_ours,
                 "{name} is the name of a table or a view of ours; choose another name"
             );
             store::check_name(self.client, name)?;
+            let mut lost = old.views.sources.extra_columns.clone();
+            lost.extend(old.views.all_contracts.then(|| "abi_origin".into()));
+            lost.extend(old.views.sources.include_failed.then(|| "success".into()));
+            lost.retain(|column| !pipeline.extra_columns.contains(column));
+            store::check_lost_columns(self.client, name, &lost)?;
         }
-        Ok(views)
+        Ok(Wanted { old, flags, views, pipelines })
+    }
+
+    fn take_lease(&mut self, target: &Target) -> Result<Lease> {
+        Lease::take(self.client, target, &mut || (self.report)(Change::Waiting))
+    }
+
+    /// Does some work on a stored table, and tells how that goes.
+    fn store(
+        &mut self,
+        stored: &mut Stored,
+        work: impl FnOnce(&mut Stored, &mut dyn FnMut(&Progress)) -> Result<Progress>,
+    ) -> Result<()> {
+        let table = &stored.name.clone();
+        let done = work(stored, &mut |progress| (self.report)(Change::Storing { table, progress }));
+        let progress = &done.inspect_err(|error| store::note_failure(self.client, table, error))?;
+        (self.report)(Change::Stored { table, progress });
+        Ok(())
     }
 
     /// All new rows go in before any old one goes out, so no query sees a contract with neither.
@@ -225,7 +256,7 @@ impl Syncer<'_> {
             let table = plan.table.name;
             let (added, removed) = (plan.added(), plan.removed().len());
             let not_kept = if self.dry_run { 0 } else { plan.remove()? };
-            if added + removed > 0 && !table.starts_with('_') {
+            if added + removed > 0 {
                 (self.report)(Change::Rows { table, added, removed });
             }
             ensure!(
@@ -247,6 +278,11 @@ impl Syncer<'_> {
         let differences = old.differences(flags);
         for (name, old, new) in differences.iter().filter(|_| old.folder.is_some()) {
             (self.report)(Change::Flag { name, old, new });
+        }
+        for (table, _) in old.stored() {
+            if flags.stored().all(|(name, _)| name != table) {
+                (self.report)(Change::NoLongerKept { table });
+            }
         }
         if self.dry_run || differences.is_empty() && !reset {
             return Ok(());

@@ -1,6 +1,9 @@
 """A raw table and a folder, and the commands that keep a stored table of them."""
 
+import contextlib
+import queue
 import subprocess
+import threading
 import time
 
 from chain import TRANSFER, address, topic, word
@@ -21,7 +24,7 @@ COLUMNS = """block_number UInt64, block_hash String, block_timestamp DateTime('U
 
 def eventually(condition):
     """Waits on another process. The limit is only there so that a fault cannot hang the tests."""
-    deadline = time.monotonic() + 200
+    deadline = time.monotonic() + 100
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.2)
@@ -50,15 +53,16 @@ class Raw:
         (self.folder / "new").write_text("\n".join(lines))
         (self.folder / "new").replace(self.folder / f"{name}.csv")
 
-    def add(self, first, last=None, logs=4, fork=0, emitter=None, event=None, data=None):
-        """Log n of a block is of token n % 4, and its amount is the version of the insert."""
+    def add(self, first, last=None, logs=4, fork=0, emitter=None, event=None, data=None, moved=0):
+        """Log n of a block is of token n % 4, and its amount is the version of the insert. Its
+        transaction is that of the same place `moved` blocks earlier."""
         self.version += 1
         emitter = f"'{emitter}'" if emitter else f"{TOKENS}[n % 4 + 1]"
         self.ch.run(f"""INSERT INTO raw
             SELECT {first} + intDiv(number, {logs}) AS block,
                 hex(SHA256(toString((block, {fork})))),
                 1735689600 + 1200 * block, (number % {logs} AS n) + {100 if event else 0}, n,
-                '0x' || lower(hex(SHA256(toString((block, n, {fork}))))), {emitter},
+                '0x' || lower(hex(SHA256(toString((block - {moved}, n, {fork}))))), {emitter},
                 '{topic(event or "Transfer(address,address,uint256)")}',
                 {"'', ''" if event else f"'{word(1)}', leftPad(hex(block), 64, '0')"}, '',
                 '{word(data or self.version)}', {self.version}
@@ -81,6 +85,33 @@ class Raw:
 
     def start(self, *args):
         return self.sync("--logs", "raw", "--into", "kept", *args)
+
+    @contextlib.contextmanager
+    def following(self, *args):
+        """Gives a function that waits for the next line with some words in it."""
+        lines, command = queue.Queue(), self.command("--follow", *args)
+
+        def says(words):
+            while words not in (line := lines.get(timeout=200)):
+                pass
+            return line
+
+        output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        with subprocess.Popen(command, env={}, **output) as follower:
+            reader = threading.Thread(target=lambda: [lines.put(one) for one in follower.stdout])
+            reader.start()
+            try:
+                yield says
+            finally:
+                follower.kill()
+                reader.join()
+
+    def alter(self, table, change):
+        self.ch.run(f"ALTER TABLE {table} {change} SETTINGS mutations_sync = 2")
+
+    def newest_part(self):
+        return self.ch.value("""SELECT argMax(name, max_block_number) FROM system.parts
+            WHERE table = 'raw' AND database = currentDatabase() AND active""")
 
     def rows(self, table):
         names, *rows = self.ch.text(f"SELECT * FROM {table}", "TSVWithNames").splitlines()

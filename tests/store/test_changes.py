@@ -1,85 +1,15 @@
 """After any change, a sync makes the stored table equal to its view, with no needless work."""
 
-import contextlib
+import itertools
+import json
 import subprocess
 import threading
-from random import Random
 
 import pytest
-from raw import CHILD, ENGINES, TOKENS, Raw
+from raw import CHILD, KEY, TOKENS, Raw, eventually
 
 from chain import insert, payment, trace, transaction, word
 from tests.support.tables import create_raw_tables
-
-
-@contextlib.contextmanager
-def reading(ch, query):
-    """Runs a query over and over, and collects what it gives."""
-    seen, done = [], threading.Event()
-
-    def read():
-        while not done.wait(0.1):
-            try:
-                seen.append(ch.rows(query))
-            except RuntimeError as error:
-                seen.append(error)
-
-    reader = threading.Thread(target=read)
-    reader.start()
-    try:
-        yield seen
-    finally:
-        done.set()
-        reader.join()
-
-
-@pytest.mark.parametrize(("seed", "kind"), list(enumerate(ENGINES)))
-def test_a_long_run_of_changes_with_kills_and_a_reader(ch, url, tmp_path, killed, seed, kind):
-    random, raw = Random(seed), Raw(ch, url, tmp_path, ENGINES[kind])
-    raw.list_factory()
-    raw.add(5, 30)
-    raw.add(7, logs=1, emitter=CHILD, event="Approval(address,address,uint256)")
-    raw.start()
-
-    def block():
-        return random.randrange(1, 40)
-
-    def sql(statement):
-        return lambda: ch.run(f"{statement.format(block())} SETTINGS mutations_sync = 2")
-
-    partition = "1" if kind == "plain" else "tuple()"
-    changes = [
-        lambda: raw.add(block(), 45, logs=random.randrange(1, 6), fork=raw.version),
-        lambda: raw.add(block(), logs=9),
-        lambda: raw.add(999_999, 1_000_001),
-        lambda: raw.create_child(46),
-        lambda: raw.list({t: random.choice(["a", "b"]) for t in random.sample(TOKENS, 3)}),
-        lambda: raw.list({TOKENS[0]: "value"}),
-        lambda: raw.sync("--extra-columns", random.choice(["signature", "contract_type"])),
-        lambda: ch.run("OPTIMIZE TABLE raw FINAL"),
-        lambda: ch.run(f"ALTER TABLE raw DETACH PARTITION {partition}"),
-        lambda: ch.run(f"ALTER TABLE raw ATTACH PARTITION {partition}"),
-        sql(f"ALTER TABLE raw UPDATE data = '{word(999)}' WHERE block_number <= {{}}"),
-        sql("ALTER TABLE raw DELETE WHERE block_number = {}"),
-        sql("DELETE FROM raw WHERE block_number >= {} AND log_index = 0"),
-        sql(
-            "ALTER TABLE raw MODIFY TTL block_timestamp + toIntervalDay(1) WHERE block_number = {}"
-        ),
-    ]
-    random.shuffle(changes)
-    doubled = """SELECT
-        count() - uniqExact(block_number, transaction_index, log_index, transaction_hash)
-        FROM kept"""
-    with reading(ch, doubled) as seen:
-        for at in range(0, len(changes), 2):
-            changes[at]()
-            if at % 6 == 2:
-                killed(raw.command(), random.randrange(2, 6))
-            changes[at + 1]()
-            raw.sync()
-            raw.same()
-    assert seen and all(rows == [[0]] for rows in seen), seen
-    assert "kept equals its view" in raw.sync("--verify")
 
 
 def test_a_reader_sees_each_block_whole_after_each_write(raw, on_write):
@@ -122,6 +52,8 @@ def test_work_follows_the_change(raw, proxy):
     assert reads_raw_rows()
     raw.ch.run("OPTIMIZE TABLE raw FINAL")
     assert raw.sync() == "Nothing to change.\n"
+    assert reads_raw_rows()
+    assert raw.sync() == "Nothing to change.\n"
     assert not reads_raw_rows()
     raw.list({TOKENS[0]: "value", TOKENS[1]: "amount"})
     assert "Would decode 26 raw rows into kept, as contracts" in raw.sync("--dry-run")
@@ -140,7 +72,7 @@ def test_a_source_with_no_parts(raw):
     raw.sync("--logs", "viewed", "--into", "kept")
     raw.add(9, fork=1)
     raw.list({TOKENS[0]: "value", TOKENS[1]: "amount"})
-    assert "Stored 11 rows in place of 2 rows" in raw.sync()
+    assert "Stored 18 rows in place of 9 rows" in raw.sync()
     assert raw.same() == 18 and raw.sync() == "Nothing to change.\n"
 
 
@@ -172,42 +104,130 @@ def test_a_second_writer_waits_and_a_silent_one_can_write_no_more(raw, proxy):
     raw.start()
     raw.add(10)
     held, released = threading.Event(), threading.Event()
+    first_run = [f"{part}&log_comment=first" if part == raw.url else part for part in raw.command()]
 
     def hold(request):
-        if "ATTACH" in request.sql and not held.is_set():
+        is_first = request.parameters.get("log_comment") == "first"
+        if is_first and (" MOVE " in request.sql or held.is_set()):
             held.set()
             released.wait(200)
-        elif (
-            "MODIFY COMMENT" in request.sql
-            and held.is_set()
-            and request.sql.split()[2] == first_lease
-        ):
-            raise ConnectionError
 
-    first_lease, proxy.before = None, hold
-    with subprocess.Popen(raw.command(), env={}, stderr=subprocess.PIPE, text=True) as first:
+    proxy.before = hold
+    with subprocess.Popen(first_run, env={}, stderr=subprocess.PIPE, text=True) as first:
         assert held.wait(200)
-        first_lease = raw.ch.value("SHOW TABLES LIKE '_evm_writer_%' LIMIT 1")
-        second = raw.attempt("--extra-columns", "signature")
+        second = raw.attempt()
         released.set()
         assert first.wait() == 1 and "cannot store blocks 10 to 10" in first.stderr.read()
     assert second.returncode == 0 and "Waiting" in second.stderr
-    assert raw.same() == 10 and not raw.ch.rows("SHOW TABLES LIKE '_evm_writer_%'")
+    assert raw.same() == 10 and not raw.ch.rows("SHOW TABLES LIKE '_evm_staging_%'")
 
 
-def test_verify_names_what_differs_and_a_sync_mends_what_is_gone(raw):
-    raw.add(1, 300, logs=1)
+def test_a_part_that_lands_during_a_run_and_is_dropped_before_the_next(raw, proxy):
+    """It lands before each query of raw rows in turn, and goes at once or after the run."""
+    raw.ch.run("SYSTEM STOP MERGES raw")
     raw.start()
-    raw.ch.run("""ALTER TABLE kept UPDATE error = 'x' WHERE block_number IN (5, 7, 250)
-        SETTINGS mutations_sync = 2""")
-    failed = raw.attempt("--verify")
-    assert failed.returncode == 1
-    assert failed.stdout == "kept differs in blocks 5 to 7\nkept differs in blocks 250 to 250\n"
-    raw.ch.run("DELETE FROM kept WHERE error = 'x'")
-    assert "Stored 3 rows" in raw.sync()
-    raw.ch.run("DROP TABLE kept")
+    parts = []
+
+    def drop(_=None):
+        while parts:
+            raw.ch.run(f"ALTER TABLE raw DROP PART '{parts.pop()}'")
+
+    def run_with_part(block, turn, after):
+        reads = itertools.count()
+
+        def land(request):
+            if "`raw`" in request.sql and "BETWEEN" in request.sql and next(reads) == turn:
+                raw.add(block, block + 1, logs=9, fork=1)
+                parts.append(raw.newest_part())
+
+        raw.add(block, block + 1)
+        proxy.before, proxy.after = land, lambda request: request.is_lease or after()
+        raw.sync()
+        proxy.before = proxy.after = lambda _: None
+        drop()
+        raw.sync()
+        raw.same()
+        return next(reads) > turn + 1
+
+    blocks = itertools.count(1, 2)
+    for after in [drop, lambda: None]:
+        turns = itertools.count()
+        while run_with_part(next(blocks), next(turns), after):
+            pass
+        assert next(turns) > 1
+
+
+def test_a_run_between_two_parts_of_a_mutation(ch, url, tmp_path):
+    """The mutation fails on the second part until a gate is opened."""
+    raw = Raw(
+        ch, url, tmp_path, f"MergeTree {KEY} SETTINGS max_postpone_time_for_failed_mutations_ms = 0"
+    )
+    raw.ch.run("SYSTEM STOP MERGES raw")
+    raw.add(1, 10)
+    raw.add(11, 20)
+    raw.start()
+    ch.run(f"""CREATE TABLE gate (is_late UInt8, is_open UInt8) ENGINE = Join(ANY, LEFT, is_late);
+        INSERT INTO gate VALUES (0, 1);
+        ALTER TABLE raw DELETE WHERE block_number % 10 = 5
+            AND NOT throwIf(NOT joinGet('{ch.database}.gate', 'is_open', block_number > 10))
+        SETTINGS allow_nondeterministic_mutations = 1, mutations_sync = 0;
+        SYSTEM START MERGES raw""")
+    eventually(lambda: ch.value("SELECT count() FROM raw") == 76)
     raw.sync()
-    assert raw.same() == 300
+    assert raw.same() == 19
+    ch.run("INSERT INTO gate VALUES (1, 1)")
+    eventually(lambda: ch.value("SELECT count() FROM raw") == 72)
+    ch.run("OPTIMIZE TABLE raw FINAL")
+    raw.sync()
+    assert raw.same() == 18
+
+
+@pytest.mark.parametrize("key", ["transaction_hash, log_index", "address, transaction_hash"])
+def test_a_key_without_the_block_hides_and_shows_rows_of_other_blocks(ch, url, tmp_path, key):
+    raw = Raw(ch, url, tmp_path, f"ReplacingMergeTree(insert_version) ORDER BY ({key})")
+    ch.run("SYSTEM STOP MERGES raw")
+    raw.add(1, 5)
+    raw.start()
+    raw.add(2_000_003, moved=2_000_000)
+    raw.sync()
+    assert raw.same() == 5 and ch.value("SELECT countIf(block_number = 3) FROM kept") == 0
+    ch.run(f"ALTER TABLE raw DROP PART '{raw.newest_part()}'")
+    raw.sync()
+    assert raw.same() == 5 and ch.value("SELECT max(block_number) FROM kept") == 5
+
+
+def test_a_small_change_reads_the_table_once(raw, proxy, real_server):
+    raw.ch.run(
+        f"CREATE OR REPLACE TABLE raw AS raw ENGINE = MergeTree {KEY} SETTINGS index_granularity = 256"
+    )
+    raw.list(dict.fromkeys(TOKENS[:3], "value") | {TOKENS[3]: "wad"})
+    raw.add(1, 1000, logs=100)
+    raw.start()
+    for change in [
+        lambda: raw.alter("raw", "DELETE WHERE block_number = 300"),
+        lambda: raw.alter("raw", f"UPDATE data = '{word(9)}' WHERE block_number IN (5, 900)"),
+        lambda: raw.write("contracts_registry", "address,abi_source_address", f"{CHILD},erc20"),
+    ]:
+        change()
+        proxy.requests.clear()
+        raw.sync()
+        summaries = [json.loads(request.summary) for request in proxy.requests]
+        assert sum(int(summary.get("read_rows", 0)) for summary in summaries) < 200_000
+    assert "kept equals its view" in raw.sync("--verify")
+
+
+def test_the_stored_table_has_each_chain_apart(raw):
+    raw.ch.run("ALTER TABLE raw ADD COLUMN chain_id UInt64 DEFAULT 1")
+    raw.add(1, 5)
+    raw.start()
+    copy = "INSERT INTO raw SELECT * REPLACE (100 AS chain_id) FROM raw WHERE block_number < 4"
+    raw.ch.run(copy)
+    raw.sync()
+    raw.alter("raw", "DELETE WHERE chain_id = 1 AND block_number = 2")
+    raw.sync()
+    query = "SELECT chain_id, arraySort(groupArray(block_number)) FROM kept GROUP BY 1 ORDER BY 1"
+    assert raw.ch.rows(query) == [[1, [1, 3, 4, 5]], [100, [1, 2, 3]]]
+    assert raw.same() == 7
 
 
 def test_calls_traces_and_senders(raw):

@@ -1,14 +1,17 @@
 """Users with few grants, profiles that cut queries short, and shards in processes of their own."""
 
 import copy
+import os
 import re
+import signal
 
 import pytest
 from raw import CHILD, COLUMNS, ENGINES, KEY, TOKENS, Raw
 
 from chain import column, create
-from tests.support.clickhouse import ROOT, cluster_xml, free_port, user_xml
+from tests.support.clickhouse import ROOT, cluster_xml, free_port, udf_processes, user_xml
 from tests.support.node import Node
+from tests.support.proxy import Proxy
 
 
 def grants_of(who):
@@ -78,6 +81,84 @@ def test_no_profile_loses_a_write(start_server, tmp_path):
     assert "TOO_MANY_ROWS" in raw.attempt("--user", "short").stderr
     raw.sync()
     assert ch.value("SELECT count() FROM kept") == 14002
+
+
+def test_a_row_policy_on_the_raw_table_and_patches(start_server, tmp_path):
+    policy = "<sandbox><raw><filter>block_number != 2</filter></raw></sandbox>"
+    user = user_xml("limited", "ALL ON *.*", profile="patching")
+    ch = start_server(
+        users=user.replace("<grants>", f"<databases>{policy}</databases><grants>"),
+        profiles="<patching><lightweight_delete_mode>lightweight_update_force</lightweight_delete_mode></patching>",
+    )
+    patched = "enable_block_number_column = 1, enable_block_offset_column = 1"
+    raw = Raw(ch, f"{ch.url}&user=limited", tmp_path, f"MergeTree {KEY} SETTINGS {patched}")
+    raw.ch = ch.with_settings(user="limited")
+    raw.add(1, 5)
+    raw.start()
+    for change in [
+        lambda: raw.add(2, fork=1),
+        lambda: raw.add(3, fork=1),
+        lambda: raw.ch.run("DELETE FROM raw WHERE block_number = 4"),
+        lambda: raw.ch.run("UPDATE raw SET data = leftPad('7', 64, '0') WHERE block_number = 5"),
+    ]:
+        change()
+        raw.sync()
+        raw.same()
+    assert column(ch, "SELECT decoded_params['value'] FROM kept ORDER BY block_number") == [
+        "1",
+        "3",
+        "7",
+    ]
+
+
+def test_processes_that_were_killed_while_idle(start_server, tmp_path):
+    ch = start_server()
+    raw = Raw(ch, ch.url, tmp_path)
+    raw.add(1, 5)
+    raw.start()
+    for block in (5, 6):
+        processes = list(udf_processes(ch.udfs))
+        assert processes
+        for pid, _ in processes:
+            os.kill(pid, signal.SIGKILL)
+        raw.add(block, fork=1)
+        raw.sync()
+    assert raw.same() == 6
+
+
+def test_no_reply_from_a_replica_that_lags_is_believed(start_server, tmp_path):
+    """Two servers play the replicas, and the proxy a load balancer that strays once."""
+    ahead, behind = (Raw(ch, ch.url, tmp_path) for ch in (start_server(), start_server()))
+    for raw in (ahead, behind):
+        raw.add(1, 100, logs=1)
+        raw.start()
+    ahead.add(101, 120, logs=1)
+    ahead.sync()
+    ahead.add(110, 120, logs=1, fork=1)
+    with Proxy(ahead.ch) as proxy:
+        through = copy.copy(ahead)
+        through.url = proxy.url
+        for kind in ["system.parts", "_part IN", "_evm_memory", "HAVING stored", "MOVE", "REPLACE"]:
+
+            def stray(request, kind=kind):
+                if kind in request.sql and "session_id" in request.parameters:
+                    request.server = behind.ch
+
+            proxy.before = stray
+            done = through.attempt()
+            assert done.returncode == 1 and "came from another server" in done.stderr, kind
+            assert ahead.ch.value("SELECT count() FROM kept") == 120
+        proxy.before = lambda _: None
+        through.sync()
+    assert (ahead.same(), behind.same()) == (120, 100)
+
+
+def test_a_stored_table_whose_merges_change_rows_is_refused(raw):
+    raw.add(1)
+    raw.start()
+    raw.ch.run("""CREATE TABLE other AS kept ENGINE = ReplacingMergeTree ORDER BY log_index;
+        EXCHANGE TABLES other AND kept""")
+    assert "kept is a ReplacingMergeTree, whose merges" in raw.attempt().stderr
 
 
 @pytest.fixture

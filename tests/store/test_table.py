@@ -1,16 +1,13 @@
 """The stored table as its users meet it: look-ups, rollups, typed views and upgrades."""
 
-import re
-import subprocess
-
 import pytest
 from raw import CHILD, ENGINES, TOKENS, Raw, eventually
 
 from chain import column
-from tests.support.clickhouse import ROOT, statements
+from tests.support.clickhouse import ROOT
 
 
-@pytest.mark.parametrize(("flags", "other_name"), [([], "to"), (["--hex-text"], "dst")])
+@pytest.mark.parametrize(("flags", "other_name"), [(["--hex-text=false"], "to"), ([], "dst")])
 def test_look_ups_read_a_small_part(raw, real_server, flags, other_name):
     raw.list(dict.fromkeys(TOKENS, "value"))
     abis = raw.folder / "contracts_abi.csv"
@@ -100,51 +97,57 @@ def test_typed_views_never_swap_two_parameters(raw):
     assert raw.ch.rows(query.format("_2")) == [[TOKENS[2], "2", "1"]]
 
 
-def test_the_manuals_rollups_hold_through_a_reorg_and_new_columns(raw):
-    ch = raw.ch
-    page = (ROOT / "docs" / "rollups.md").read_text().replace("events", "kept")
-    blocks = re.findall(r"```sql\n(.*?)```", page, re.DOTALL)
-    recipes = [one.strip() for block in blocks for one in statements(block)]
-    raw.write("contracts_registry", "address,abi_source_address", f"{TOKENS[1]},erc20")
-    raw.add(1, 12)
+def test_no_typed_view_is_empty_while_its_contract_gets_another_name(raw, on_write):
+    raw.add(1, 3)
+    raw.start("--typed")
+    abis, seen = raw.folder / "contracts_abi.csv", set()
+    abis.write_text(abis.read_text().replace(",Token", ",Coin"))
+
+    def count_rows():
+        for view in column(raw.ch, "SHOW TABLES LIKE '%__transfer'"):
+            seen.add((view, raw.ch.value(f"SELECT count() FROM {view}")))
+
+    assert "token__transfer" in raw.sync("--dry-run")
+    on_write(count_rows)
+    assert "token__transfer" in raw.sync()
+    assert seen == {("token__transfer", 3), ("coin__transfer", 3)}
+
+
+def test_a_column_that_a_projection_needs_is_named_before_its_flag_is_remembered(raw):
+    raw.add(1, 3)
+    raw.start("--extra-columns", "signature,contract_name")
+    raw.ch.run(
+        "ALTER TABLE kept ADD PROJECTION mine (SELECT signature, count() GROUP BY signature)"
+    )
+    refused = raw.attempt("--extra-columns", "contract_name").stderr
+    assert "PROJECTION mine of kept needs the column signature" in refused
+    assert raw.sync() == "Nothing to change.\n"
+    raw.sync("--extra-columns", "signature")
+    assert raw.same() == 3 and "PROJECTION mine" in raw.ch.value("SHOW CREATE kept")
+
+
+def test_a_table_that_is_no_longer_kept_is_named(raw):
+    raw.add(1, 3)
     raw.start()
-    ch.run("""ALTER TABLE kept ADD INDEX mine log_index TYPE set(9),
-        ADD COLUMN day Date MATERIALIZED toDate(block_timestamp)""")
-    for statement in recipes:
-        ch.text(statement)
-    queries = [one for one in recipes if one.startswith(("SELECT", "WITH"))]
-    for flags in [[], ["--extra-columns", "signature"]]:
-        raw.add(8, 9, logs=2, fork=raw.version)
-        raw.sync(*flags)
-        for query in queries:
-            live = ch.rows(query.replace("kept", "decoded_logs")) if "kept" in query else None
-            if live is not None:
-                assert live and ch.rows(f"{query}, force_optimize_projection = 1") == live
-        ch.run("SYSTEM REFRESH VIEW balances; SYSTEM WAIT VIEW balances")
-        sent = ch.value("SELECT sum(toInt256(decoded_params['value'])) FROM decoded_logs")
-        assert ch.rows("SELECT sumIf(balance, balance > 0), sum(balance) FROM balances")[0][1] == 0
-        assert 0 < ch.value("SELECT sumIf(balance, balance > 0) FROM balances") <= sent
-    definition = ch.value("SHOW CREATE kept")
-    assert all(word in definition for word in ["INDEX mine", "`day` Date", "`signature`"])
+    assert "kept would no longer be kept" in raw.sync("--into", "other", "--dry-run")
+    assert "kept is no longer kept" in raw.sync("--into", "other")
+    raw.add(4)
+    raw.sync("--into", "kept")
+    assert raw.same() == 4
 
 
 def test_a_follower_keeps_up_with_rows_and_with_the_folder(raw):
     raw.add(1)
     raw.start()
-    with subprocess.Popen(
-        raw.command("--follow"), env={}, stdout=subprocess.PIPE, text=True
-    ) as follower:
-        try:
-            assert follower.stdout.readline() == "Nothing to change.\n"
-            raw.add(2)
-            assert follower.stdout.readline() == "Stored 1 row in kept, up to block 2\n"
-            raw.list(dict.fromkeys(TOKENS, "value"))
-            eventually(lambda: raw.ch.value("SELECT count() FROM kept") == 8)
-            raw.sync("--extra-columns", "signature")
-            raw.add(3)
-            eventually(lambda: raw.ch.value("SELECT countIf(signature != '') FROM kept") == 12)
-        finally:
-            follower.kill()
+    with raw.following() as says:
+        says("Nothing to change.")
+        raw.add(2)
+        assert says("Stored") == "Stored 1 row in kept, up to block 2\n"
+        raw.list(dict.fromkeys(TOKENS, "value"))
+        eventually(lambda: raw.ch.value("SELECT count() FROM kept") == 8)
+        raw.sync("--extra-columns", "signature")
+        raw.add(3)
+        eventually(lambda: raw.ch.value("SELECT countIf(signature != '') FROM kept") == 12)
 
 
 def test_the_table_of_release_2_is_migrated_and_answers_throughout(ch, url, tmp_path, on_write):
@@ -162,6 +165,29 @@ def test_the_table_of_release_2_is_migrated_and_answers_throughout(ch, url, tmp_
     )
     assert column(ch, "SHOW TABLES LIKE '%kept%'") == ["kept"]
     raw.add(11)
+
+
+def test_the_table_of_release_3_opens_whole_and_gets_the_cures(ch, url, tmp_path, on_write):
+    raw = Raw(ch, url, tmp_path, ENGINES["replacing"])
+    raw.add(1, 9)
+    ch.run((ROOT / "tests" / "releases" / "stored_0.3.sql").read_text())
+    # That release deleted so, and a projection that is added afterwards counts the rows.
+    ch.run("""INSERT INTO kept SELECT * REPLACE (99 AS block_number) FROM kept;
+        OPTIMIZE TABLE kept FINAL; DELETE FROM kept WHERE block_number = 99;
+        ALTER TABLE kept ADD PROJECTION mine (SELECT event_name, count() GROUP BY event_name)""")
+    raw.alter("kept", "MATERIALIZE PROJECTION mine")
+    before, seen = raw.rows("kept"), []
+    assert "Would" in raw.sync("--dry-run")
+    on_write(lambda: seen.append(raw.rows("kept")))
+    raw.sync()
+    assert len(before) == 10 and all(rows == before for rows in seen) and raw.same() == 9
+    assert ch.rows("SELECT event_name, count() FROM kept GROUP BY event_name") == [["Transfer", 9]]
+    assert ch.value("SELECT sum(value) FROM token__transfer") == 9
+    definition = ch.value("SHOW CREATE kept")
+    assert "old_parts_lifetime = 0" in definition and "PROJECTION mine" in definition
+    raw.add(9, 10, fork=1)
+    raw.sync()
+    assert raw.same() == 10 and "kept equals its view" in raw.sync("--verify")
 
 
 @pytest.mark.parametrize("name", ["raw", "decoded_logs", "factory_children", "abi_versions"])

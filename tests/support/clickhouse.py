@@ -158,6 +158,11 @@ class ClickHouse:
         self.process.kill()
         self.process.__exit__(None, None, None)
 
+    def restart(self) -> None:
+        """As after a crash."""
+        self.close()
+        self.start()
+
     def __enter__(self) -> Self:
         return self
 

@@ -11,7 +11,7 @@ from tests.support.clickhouse import literal
 
 NOT_SETTINGS = {
     *("query", "database", "default_format", "query_id", "session_id", "session_timeout"),
-    *("wait_end_of_query", "client_protocol_version"),
+    *("session_check", "wait_end_of_query", "client_protocol_version"),
 }
 _INSERT_OF_ROWS = re.compile(
     rb"(\s*INSERT INTO(?:(?!\bSELECT\b|\bVALUES\b).)*?)\sFORMAT\s+(\w+)[ ]*\n",
@@ -26,6 +26,7 @@ class Front(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", port), _Handler)
         self.connection = connection
         self.lock = threading.Lock()
+        self.sessions: set[str] = set()
 
     def query(self, sql: str, output_format: str = "TSV") -> bytes:
         try:
@@ -37,6 +38,10 @@ class Front(ThreadingHTTPServer):
         return b"" if result is None else bytes(result.bytes())
 
     def answer(self, parameters: dict[str, str], body: bytes) -> bytes:
+        if session := parameters.get("session_id"):
+            if parameters.get("session_check") == "1" and session not in self.sessions:
+                raise RuntimeError("Code: 372. DB::Exception: Session not found.")
+            self.sessions.add(session)
         text = parameters["query"].encode() + b"\n" + body if "query" in parameters else body
         # Embedded, 25.8 never finishes a drop, and would wait for ever.
         text = text.removesuffix(b" SYNC")

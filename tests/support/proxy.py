@@ -19,12 +19,19 @@ class Request:
     # For an insert of rows, the statement without them.
     sql: str
     parameters: dict[str, str]
+    # Where it goes. `before` may change that, as a load balancer would.
+    server: ClickHouse
     # X-ClickHouse-Summary, once ClickHouse has answered.
     summary: str = "{}"
 
     @property
     def is_write(self) -> bool:
-        return self.sql.lstrip().startswith(("INSERT", "ALTER", "DELETE"))
+        return self.sql.lstrip().startswith(("INSERT", "ALTER", "DELETE")) and not self.is_lease
+
+    @property
+    def is_lease(self) -> bool:
+        """A writer's sign of life, which a thread of its own repeats every second."""
+        return self.sql.startswith("INSERT INTO _evm_writers")
 
 
 class Proxy(ThreadingHTTPServer):
@@ -77,10 +84,11 @@ class _Handler(BaseHTTPRequestHandler):
         if len(body := self.rfile.read(size)) < size:
             return  # The client was killed in the middle of its request.
         parameters = dict(parse_qsl(urlsplit(self.path).query))
-        request = Request(parameters.get("query") or body.decode(errors="replace"), parameters)
+        sql = parameters.get("query") or body.decode(errors="replace")
+        request = Request(sql, parameters, self.server.clickhouse)
         self.server.requests.append(request)
         self.server.before(request)
-        with contextlib.closing(HTTPConnection("127.0.0.1", self.server.clickhouse.port)) as server:
+        with contextlib.closing(HTTPConnection("127.0.0.1", request.server.port)) as server:
             server.request(self.command, self.path, body, dict(self.headers))
             response = server.getresponse()
             reply = response.read()
