@@ -219,7 +219,7 @@ fn read_histories(
         .context("cannot read the Upgraded and DiamondCut events")?;
     // A scan also knows first implementations and beacons.
     let scanned = match scan::is_source(&client, Some(logs))? {
-        true => scan::sightings(&client, chain)?,
+        true => scan::seen_upgrades(&client, chain)?,
         false => None,
     };
     let logged = || found.iter().filter_map(|log| log.upgrade(chain)).collect();

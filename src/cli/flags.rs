@@ -39,9 +39,6 @@ pub struct Sources {
     /// Show only rows up to the block in this table of chain_id and block_number
     #[arg(long, value_name = "TABLE", requires = "canonical_blocks")]
     checkpoints: Option<Table>,
-    /// Keep the traces that failed, or whose caller did
-    #[arg(long, value_name = "BOOL", num_args = ..=1, require_equals = true, default_missing_value = "true", action = Set)]
-    include_failed: Option<bool>,
     #[command(flatten)]
     #[serde(flatten)]
     rows: Rows,
@@ -50,6 +47,9 @@ pub struct Sources {
 /// Those of the sources that `scan` has too.
 #[derive(clap::Args, Serialize)]
 pub struct Rows {
+    /// Keep the traces that failed, or whose caller did
+    #[arg(long, value_name = "BOOL", num_args = ..=1, require_equals = true, default_missing_value = "true", action = Set)]
+    include_failed: Option<bool>,
     /// Look for factories' children only from this block on
     #[arg(long, value_name = "NUMBER")]
     factories_from_block: Option<u64>,

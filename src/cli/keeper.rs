@@ -79,7 +79,7 @@ impl<'a> Keeper<'a> {
         let flags = &|remembered: Flags| {
             complete(client, Flags { folder: Some(dir.clone()), ..remembered.with(given)? })
         };
-        let datasets = datasets_query(client, status::MAX_AGE)?;
+        let datasets = scan::status_rows(client, status::MAX_AGE)?;
         let request = Request { folder, flags, reset: self.reset, datasets, follows };
         let (dry_run, report) =
             (self.printer.dry_run, &mut |change: Change| self.printer.print(change));
@@ -166,11 +166,6 @@ impl<'a> Keeper<'a> {
     }
 }
 
-/// The rows of `decode_status` for a scan's datasets, if the database has any.
-pub fn datasets_query(_client: &Client, _max_age: Duration) -> Result<Option<String>> {
-    Ok(None)
-}
-
 /// Adds what the database's own tables say: those of a scan, and a stored table of release 0.2.
 pub fn complete(client: &Client, mut flags: Flags) -> Result<Flags> {
     if flags
@@ -181,7 +176,7 @@ pub fn complete(client: &Client, mut flags: Flags) -> Result<Flags> {
         .is_none_or(|table| table.name == "canonical_blocks")
         && scan::is_source(client, flags.views.sources.logs.as_ref())?
     {
-        flags.views = scan::views(flags.views);
+        flags.views = scan::views(client, flags.views)?;
     }
     if flags.into.is_empty() && flags.views.sources.logs.is_some() {
         flags.into = store::tables_of_release_2(client)?.into_iter().next().unwrap_or_default();

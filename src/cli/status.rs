@@ -6,8 +6,8 @@ use anyhow::{Result, ensure};
 use indicatif::HumanDuration;
 
 use super::changes::{counted, of_chain, say};
-use super::keeper::datasets_query;
 use crate::clickhouse::Client;
+use crate::scan;
 use crate::status::{self, Row};
 use crate::sync::Flags;
 
@@ -15,7 +15,7 @@ use crate::sync::Flags;
 pub fn rows(client: &Client, max_age: Duration) -> Result<Vec<Row>> {
     let flags = Flags::recall(client)?;
     let stored = Vec::from_iter(flags.stored().map(|(name, _)| name));
-    let datasets = datasets_query(client, max_age)?;
+    let datasets = scan::status_rows(client, max_age)?;
     status::read(client, &status::query(datasets.as_deref(), &stored, max_age))
 }
 

@@ -20,8 +20,6 @@ mod disagreement;
 mod entries;
 mod excerpt;
 mod filings;
-#[cfg(feature = "cli")]
-mod legacy;
 mod lookup;
 mod periods;
 mod source;
@@ -42,14 +40,10 @@ pub use entries::{Entries, Signature};
 pub use excerpt::Fallback;
 pub use filings::{Filing, SourceOnChain};
 #[cfg(feature = "cli")]
-pub use legacy::Contracts;
-#[cfg(feature = "cli")]
 pub use lookup::excerpt_for;
 pub use lookup::{Excerpt, LayoutMatch, Lookups};
 pub use periods::{Period, Version};
 pub use source::Source;
-#[cfg(feature = "cli")]
-pub use upgrades::Upgrade as Sighting;
 #[cfg(feature = "cli")]
 pub use upgrades::Upgrades;
 pub use upgrades::{Sign, Upgrade};

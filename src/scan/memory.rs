@@ -6,12 +6,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::children::{self, Children};
-use super::contracts::Contracts;
-use super::coverage::Coverage;
-use super::store::{Marks, Store};
-use super::tokens::Tokens;
-use super::upgrades::{Doubt, Proxies};
+use super::after::children::{self, Children};
+use super::after::tokens::Tokens;
+use super::after::upgrades::Proxies;
+use super::contracts::Factory;
+use super::fill::coverage::Coverage;
+use super::store::{GapCounts, Samples, Store};
+use crate::resolve::MissingAbi;
 
 /// Another writer, such as a repair, may have stored something that was missing.
 const REFRESH_EVERY: Duration = Duration::from_secs(600);
@@ -22,27 +23,34 @@ pub struct Memory {
     pub stored: Option<Stored>,
     pub family: Family,
     pub tokens: Tokens,
-    pub told_doubts: HashSet<Doubt>,
+    pub told_of_abis: HashSet<MissingAbi>,
     pub has_told_of_finality: bool,
-    /// The first block that has not been read a second time since it was settled.
+    /// The first block that has not been read a second time since it became final.
     pub reread_from: Option<u64>,
-    /// How far a repair has come, for the other contracts and for the factories.
-    pub repaired_until: [u64; 2],
+    /// What this repair has read, by the coverage's key.
+    pub repaired: HashMap<String, Coverage>,
     /// The lowest block that a reorg took while we ran.
     pub replaced_from: Option<u64>,
     pub is_known_healthy: bool,
     pub has_all_senders: bool,
+    /// Whether a stored log has proved to have the hash of its block's header.
+    pub logs_have_true_hashes: bool,
 }
 
 /// A copy of the small tables, for one version of the checkpoint.
 pub struct Stored {
     version: u64,
     read_at: Instant,
-    /// By the key of a filter.
+    /// By its key.
     coverage: HashMap<String, Coverage>,
-    pub marks: Marks,
+    pub samples: Samples,
     pub proxies: Proxies,
     pub finalized: Option<u64>,
+    pub gap_counts: GapCounts,
+    /// Whether blocks that a reorg replaced may still lack their new hashes.
+    pub may_lack_hashes: bool,
+    /// The node would not look for some senders. They are asked for when this copy is renewed.
+    pub owes_senders: bool,
 }
 
 impl Stored {
@@ -51,9 +59,12 @@ impl Stored {
             version,
             read_at: Instant::now(),
             coverage: HashMap::new(),
-            marks: Marks::read(store)?,
-            proxies: Proxies::new(store.sightings()?),
+            samples: Samples::read(store)?,
+            proxies: Proxies::new(store.upgrades()?),
             finalized: store.finalized()?,
+            gap_counts: store.gap_counts()?,
+            may_lack_hashes: true,
+            owes_senders: false,
         })
     }
 
@@ -87,7 +98,7 @@ impl Family {
     pub fn search(
         &mut self,
         store: Store,
-        contracts: &Contracts,
+        factories: &[Factory],
         first: u64,
         end: u64,
     ) -> Result<()> {
@@ -96,7 +107,7 @@ impl Family {
             self.children.clear();
         }
         let (at, from) = recent.unwrap_or((Instant::now(), 0));
-        children::find(store, &contracts.factories, from.max(first)..end, &mut self.children)?;
+        children::find(store, factories, from.max(first)..end, &mut self.children)?;
         self.searched = Some((at, end));
         Ok(())
     }

@@ -1,52 +1,51 @@
-//! Fills the table `logs` from nodes. No block counts as read unless it was.
+//! Fills the tables `logs`, `transactions` and `traces` from nodes. No block counts as read unless
+//! it was.
 //!
-//! `run` keeps one chain going, on whichever of its `stand_ins` works. Each `pass` finds its
-//! `start`, undoing any reorg, and compares the contracts' `coverage` with the blocks that they
-//! should have. `fill` reads the gaps, through `queue` and `read`, and commits them to the `store`.
-//! After that come `upgrades`, `tokens` and the `senders` that history lacks.
-//! All that is odd about a node is in `node`.
+//! | Module | Does |
+//! |---|---|
+//! | `chain` | heads, reorgs, canonical blocks and fallback nodes |
+//! | `pass` | compares the coverage with the blocks that the contracts should have |
+//! | `datasets` | what is wanted, how it is fetched and checked, and its rows |
+//! | `fill` | the queue, the order of commits, and coverage |
+//! | `after` | children, upgrades and tokens, which run on what was committed |
+//! | `node` | all that is odd about a node |
+//! | `store`, `tables` | the SQL |
 
-mod children;
+mod after;
+mod chain;
 mod contracts;
-mod coverage;
+mod datasets;
 mod fill;
 mod memory;
 mod node;
 mod parallel;
 mod pass;
-mod queue;
-mod read;
-mod roster;
-mod rows;
-mod run;
 mod scope;
-mod senders;
-mod stand_ins;
-mod start;
 mod status;
 mod store;
 mod tables;
-mod tokens;
 mod topics;
-mod upgrades;
 
-use std::sync::Arc;
+use std::collections::BTreeMap;
 use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::Error;
 
+pub use after::upgrades::seen_upgrades;
+pub use chain::{Roster, forget_silent_nodes, scan};
 pub use contracts::Contracts;
+pub use datasets::Kind;
 pub use node::Url;
-pub use roster::Roster;
-pub use run::{forget_silent_nodes, scan};
-pub use scope::Scope;
-pub use status::{Status, statuses};
+pub use scope::{Scope, Selection};
+pub use status::{Lack, Status, status_rows, statuses};
+pub use store::Loss;
 pub use tables::{create_tables, has_tables, is_source, views};
 pub use topics::Topics;
-pub use upgrades::{Doubt, sightings};
 
 use crate::http::Authorities;
+use crate::resolve::MissingAbi;
 
 /// The failures of a node that never told its chain are filed under this.
 pub const UNKNOWN_CHAIN: u64 = 0;
@@ -61,6 +60,11 @@ pub enum Mode {
 #[derive(Clone)]
 pub struct Options {
     pub mode: Mode,
+    pub selection: Selection,
+    /// Whether the remembered flags are forgotten.
+    pub resets: bool,
+    /// Set once the first `sync` has ended, to whether it succeeded.
+    pub has_synced: Arc<OnceLock<bool>>,
     /// As given. With what is remembered, it becomes each chain's `from_block` and `topics`.
     pub scope: Scope,
     pub from_block: u64,
@@ -82,16 +86,34 @@ pub struct Options {
     pub retry_for: Duration,
 }
 
+impl Options {
+    fn coverage_key(&self, kind: Kind) -> String {
+        if kind == Kind::Logs { self.topics.key() } else { kind.name().into() }
+    }
+
+    pub fn sync_has_failed(&self) -> bool {
+        self.has_synced.get() == Some(&false)
+    }
+}
+
+/// What some blocks are read for. A count is of contracts.
+#[derive(Clone, Copy)]
+pub enum Subject {
+    Factories(usize),
+    Upgrades(usize),
+    Logs(usize),
+    Senders,
+    WholeBlocks { requests: u64 },
+}
+
 #[derive(Default)]
 pub struct Progress {
-    pub is_for_factories: bool,
-    pub contracts: usize,
     /// The blocks being read are `first..end`, and those below `next` are stored.
     pub first: u64,
     pub next: u64,
     pub end: u64,
     /// Since the process started.
-    pub logs: u64,
+    pub rows: BTreeMap<Kind, u64>,
     commits: u64,
     /// As of the last whole pass.
     pub head: u64,
@@ -105,7 +127,7 @@ pub enum Notice<'a> {
     NoFinality {
         assumed: u64,
     },
-    Reading(&'a Progress),
+    Reading(Subject, &'a Progress),
     Committed(&'a Progress),
     CaughtUp(&'a Progress),
     /// Of several nodes, this one is asked from now on.
@@ -116,17 +138,19 @@ pub enum Notice<'a> {
     Failed {
         error: &'a Error,
     },
-    /// Stored logs have been deleted.
-    Lost {
-        first: u64,
-    },
-    FillingSenders {
-        logs: u64,
+    /// Stored rows have been deleted.
+    Lost(Loss),
+    /// The folder lists contracts only on these other chains.
+    NoContracts {
+        chains: &'a [u64],
     },
     NoTokens {
         cause: &'a str,
     },
-    Doubt(&'a Doubt),
+    MissingAbi {
+        chain: u64,
+        missing: MissingAbi,
+    },
     Reorg {
         first: u64,
         last: u64,

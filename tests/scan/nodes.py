@@ -2,16 +2,12 @@
 
 import contextlib
 import json
-import os
-import re
-import subprocess
 import threading
-import urllib.request
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from eth_hash.auto import keccak
 
-from tests.support.clickhouse import ROOT
+from tests.support.anvil import call, post, started
 
 # Logs its calldata: three words as topics, and the rest as data.
 EMITTER = "0x366000600037604051602051600051606036036060a300"
@@ -25,14 +21,6 @@ CHILDREN = [f"0x{digit * 38}00" for digit in "123"]
 
 # The finalized block is this far behind the head.
 FINALITY = 8
-
-_DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-
-
-def post(url, payload):
-    headers = {"Content-Type": "application/json"}
-    with _DIRECT.open(urllib.request.Request(url, json.dumps(payload).encode(), headers)) as reply:
-        return json.load(reply)
 
 
 def word(value):
@@ -50,27 +38,12 @@ class Anvil:
     @classmethod
     @contextlib.contextmanager
     def start(cls, chain=31337, first_block=0):
-        installed = ROOT.glob(".anvil/node_modules/@foundry-rs/anvil-*/bin/anvil")
-        program = os.environ.get("ANVIL") or next(installed, None)
-        assert program, "anvil is missing: `make test` installs it, or set ANVIL"
-        options = ["--port", 0, "--chain-id", chain, "--slots-in-an-epoch", FINALITY // 2]
-        command = [program, "--host", "127.0.0.1", "--no-mining", "--accounts", "1"]
-        command += map(str, [*options, "--number", first_block])
-        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-            try:
-                lines = (re.search(r"Listening on (\S+)", line) for line in process.stdout)
-                url = f"http://{next(filter(None, lines))[1]}"
-                drain = threading.Thread(target=process.stdout.read)
-                drain.start()
-                yield cls(url, chain)
-            finally:
-                process.kill()
-            drain.join()
+        options = ["--chain-id", chain, "--slots-in-an-epoch", FINALITY // 2]
+        with started(*options, "--number", first_block) as url:
+            yield cls(url, chain)
 
     def call(self, method, *params):
-        reply = post(self.url, {"jsonrpc": "2.0", "id": 1, "method": method, "params": params})
-        assert "error" not in reply, reply
-        return reply["result"]
+        return call(self.url, method, *params)
 
     @property
     def head(self):
@@ -151,15 +124,15 @@ class Provider(ThreadingHTTPServer):
         if isinstance(request, list) and len(calls) > self.max_batch:
             return 200, {"id": None, "error": {"code": -32600, "message": "invalid request"}}
         status, replies = 200, []
-        for call in calls:
-            self.calls.append((call["method"], call["params"]))
-            reply = post(self.node.url, call)
+        for one in calls:
+            self.calls.append((one["method"], one["params"]))
+            reply = post(self.node.url, one)
             try:
                 if self.play and "result" in reply:
                     with self.lock:
-                        reply["result"] = self.play(call["method"], call["params"], reply["result"])
+                        reply["result"] = self.play(one["method"], one["params"], reply["result"])
             except Refuse as refusal:
-                status, reply = refusal.status, {"id": call["id"], "error": refusal.error}
+                status, reply = refusal.status, {"id": one["id"], "error": refusal.error}
             replies.append(reply)
         # The replies of a batch may come in any order.
         return status, replies[::-1] if isinstance(request, list) else replies[0]

@@ -1,4 +1,4 @@
-"""A follower's step costs the same whatever is stored, and release 0.2's tables are kept."""
+"""A follower's step costs the same whatever is stored, and earlier releases' tables are kept."""
 
 from pathlib import Path
 
@@ -55,6 +55,35 @@ def test_tables_of_release_2_are_migrated_without_reading_history(scanner, histo
     assert provider.asked("eth_getLogs") == []
     assert ch.rows("SELECT DISTINCT proxy FROM proxy_upgrades") == [TOKENS[:1]]
     assert ch.rows("SELECT block_number, tx_from FROM logs") == [[81, None]] * 2
+    ch.run("TRUNCATE logs")
+    scanner.to_head(history)
+    assert scanner.rows() == shown(history.logs())
+
+
+def test_tables_of_release_3_are_migrated_without_reading_history(scanner, history):
+    ch, token = scanner.ch, f"unhex('{TOKENS[0][2:]}')"
+    for release in ("0_2", "0_3"):
+        ch.run(Path(__file__).with_name(f"tables_{release}.sql").read_text())
+    held = "unhex('{}')".format(history.call("eth_getBlockByNumber", "latest", False)["hash"][2:])
+    ch.run(f"""
+        INSERT INTO logs (chain_id, block_number, block_hash, address)
+        VALUES (31337, 81, {held}, {token});
+        INSERT INTO canonical_blocks VALUES (31337, 81, {held}, 1);
+        INSERT INTO checkpoints VALUES (31337, 81, 0, 0, now());
+        INSERT INTO scan_marks VALUES (31337, 81, 0);
+        INSERT INTO scan_coverage
+        SELECT 31337, unhex(substring(arrayJoin({TOKENS}), 3)), '', 0, 81, 0;
+        INSERT INTO tokens VALUES (31337, '{TOKENS[0]}', 'OLD', NULL, 6)""")
+    assert scanner.status().returncode == 0
+    # That release took a pruned node's word that a contract had no code, even where it had logged.
+    ch.run(f"INSERT INTO scan_upgrades VALUES (31337, {token}, 81, 0, 'had_no_code', '', 0)")
+    with Provider(history) as provider:
+        scanner.to_head(provider, "--read", "logs,transactions")
+    assert provider.filters() == []
+    assert ch.value("SELECT count() FROM decoded_logs") == 1
+    assert ch.value("SELECT count() FROM transactions") == len(history.logs())
+    assert ch.value("SELECT count() FROM proxy_upgrades") == 0
+    assert ch.value(f"SELECT symbol FROM tokens WHERE address = '{TOKENS[0]}'") == "OLD"
     ch.run("TRUNCATE logs")
     scanner.to_head(history)
     assert scanner.rows() == shown(history.logs())

@@ -11,6 +11,11 @@ from tests.support.cases import each_case, play
 from tests.support.node import Node
 
 
+@each_case("node_cases")
+def test_node_cases(ch, case, tmp_path):
+    play(case, ch, tmp_path)
+
+
 @each_case("scan_cases")
 def test_case(case, ch, tmp_path):
     play(case, ch, tmp_path)

@@ -8,7 +8,8 @@ use anyhow::Result;
 use indicatif::{HumanDuration, MultiProgress, ProgressBar, ProgressStyle};
 
 use crate::cli::changes::counted;
-use crate::scan::{Doubt, Mode, Notice, Options, Progress};
+use crate::resolve::MissingAbi;
+use crate::scan::{Kind, Loss, Mode, Notice, Options, Progress, Subject};
 
 const LINE_EVERY: Duration = Duration::from_secs(10);
 
@@ -20,7 +21,7 @@ pub struct Display<'a> {
 
 struct State {
     name: String,
-    /// When the present range was begun, and how many logs had been stored by then.
+    /// When the present range was begun, and how many rows had been stored by then.
     begun: (Instant, u64),
     /// When progress, and a rate limit, last got a line.
     progress_at: Option<Instant>,
@@ -51,15 +52,14 @@ impl<'a> Display<'a> {
             Notice::NoFinality { assumed } => {
                 format!("the node knows no finalized block; {assumed} confirmations count as final")
             }
-            Notice::Reading(progress) => {
-                state.begun = (Instant::now(), progress.logs);
+            Notice::Reading(subject, progress) => {
+                state.begun = (Instant::now(), progress.rows.values().sum());
                 // Once a follower has caught up, each new block would get a line.
                 if !state.summary.is_empty() {
                     return;
                 }
-                let kind = if progress.is_for_factories { "factory contract" } else { "contract" };
-                let contracts = counted(progress.contracts, kind);
-                format!("reading blocks {} to {} for {contracts}", progress.first, progress.end - 1)
+                let (first, last) = (progress.first, progress.end - 1);
+                format!("reading blocks {first} to {last} {}", purpose(subject))
             }
             Notice::Committed(progress) => {
                 self.bar.set_length(progress.end - progress.first);
@@ -89,14 +89,20 @@ impl<'a> Display<'a> {
                 return;
             }
             Notice::Failed { error } => format!("{error:#}; going on with another node"),
-            Notice::Lost { first } => {
-                format!("warning: stored logs are gone; reading again from block {first}")
+            Notice::Lost(Loss { kind, first }) => {
+                format!("warning: stored {kind} are gone; reading again from block {first}")
             }
-            Notice::FillingSenders { logs } => {
-                format!("reading the senders of {}", counted(logs, "stored log"))
+            Notice::NoContracts { chains } => {
+                let chains = Vec::from_iter(chains.iter().map(u64::to_string)).join(", ");
+                format!(
+                    "warning: the folder lists no contract on this chain, so nothing is read; \
+                    its chain_id columns name only {chains}"
+                )
             }
             Notice::NoTokens { cause } => format!("warning: tokens is not complete: {cause}"),
-            Notice::Doubt(doubt) => format!("warning: {}", explain(doubt)),
+            Notice::MissingAbi { chain, missing } => {
+                format!("warning: {}", explain(chain, missing))
+            }
             Notice::Reorg { first, last } => {
                 format!("a reorg replaced blocks {first} to {last}; reading them again")
             }
@@ -114,6 +120,8 @@ impl<'a> Display<'a> {
         let state = self.state.lock().unwrap();
         self.bar.finish_and_clear();
         match &outcome {
+            // The sync's own error says why.
+            _ if self.options.sync_has_failed() => {}
             // Another node's scan has done the chain's work.
             Ok(()) if state.summary.is_empty() => {}
             Ok(()) => self.print(&state.name, &state.summary),
@@ -123,7 +131,12 @@ impl<'a> Display<'a> {
     }
 
     fn summary(&self, progress: &Progress) -> String {
-        let (logs, head, options) = (counted(progress.logs, "log"), progress.head, self.options);
+        let (head, options) = (progress.head, self.options);
+        let stored = |kind: &Kind| {
+            let count = progress.rows.get(kind).copied().unwrap_or(0);
+            counted(count, kind.name().trim_end_matches('s'))
+        };
+        let rows = Vec::from_iter(options.selection.datasets.iter().map(stored)).join(", ");
         let place = progress
             .checkpoint
             .map_or("no checkpoint yet".into(), |block| format!("the checkpoint is block {block}"));
@@ -135,7 +148,7 @@ impl<'a> Display<'a> {
         } else {
             ""
         };
-        format!("stored {logs}; {place}, and the head is {head}{hint}")
+        format!("stored {rows}; {place}, and the head is {head}{hint}")
     }
 
     fn print(&self, name: &str, line: &str) {
@@ -147,7 +160,20 @@ impl<'a> Display<'a> {
     }
 }
 
-pub fn explain(&Doubt { chain, proxy, implementation, block }: &Doubt) -> String {
+fn purpose(subject: Subject) -> String {
+    match subject {
+        Subject::Factories(count) => format!("for {}", counted(count, "factory contract")),
+        Subject::Upgrades(count) => format!("for the upgrades of {}", counted(count, "contract")),
+        Subject::Logs(count) => format!("for {}", counted(count, "contract")),
+        Subject::Senders => "for the senders of stored logs".into(),
+        Subject::WholeBlocks { requests } => {
+            format!("whole, which takes about {}", counted(requests, "request"))
+        }
+    }
+}
+
+pub fn explain(chain: u64, missing: MissingAbi) -> String {
+    let MissingAbi { proxy, implementation, from_block: block } = missing;
     let since = if block > 0 { format!("from block {block}") } else { "at first".into() };
     format!(
         "{proxy:#x} runs the implementation {implementation:#x} {since}, whose ABI the folder \
@@ -165,15 +191,16 @@ fn is_due(last: &mut Option<Instant>) -> bool {
     is_due
 }
 
-fn speed(progress: &Progress, (begun_at, logs_before): (Instant, u64)) -> String {
-    let (seconds, logs) = (begun_at.elapsed().as_secs_f64(), progress.logs - logs_before);
+fn speed(progress: &Progress, (begun_at, rows_before): (Instant, u64)) -> String {
+    let seconds = begun_at.elapsed().as_secs_f64();
+    let rows = progress.rows.values().sum::<u64>() - rows_before;
     let (done, left) = (progress.next - progress.first, progress.end - progress.next);
     let time_left = Duration::try_from_secs_f64(seconds * left as f64 / done as f64);
     format!(
-        "{done} of {}, {}, {:.0} logs/s{}",
+        "{done} of {}, {}, {:.0} rows/s{}",
         counted(done + left, "block"),
-        counted(logs, "log"),
-        logs as f64 / seconds,
+        counted(rows, "row"),
+        rows as f64 / seconds,
         time_left.map_or(String::new(), |time| format!(", {} left", HumanDuration(time)))
     )
 }

@@ -3,6 +3,7 @@
 mod display;
 mod status;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, RwLock};
@@ -15,17 +16,19 @@ use indicatif::MultiProgress;
 use super::abi::print_notice;
 use super::changes::{counted, say};
 use super::connection::Connection;
-use super::flags::{Rows, Storing, Strangers, given};
+use super::flags::{Rows, Storing, StoringCalls, Strangers, given};
 use super::keeper::Keeper;
+use crate::clickhouse::Client;
 use crate::registry::Folder;
-use crate::scan::{self, Contracts, Mode, Options, Roster, Scope, Topics, Url};
+use crate::scan::{self, Contracts, Kind, Mode, Options, Roster, Scope, Selection, Topics, Url};
+use crate::sync::{Flags, Given};
 use display::Display;
 
-const WATCH_EVERY: Duration = Duration::from_millis(50);
+const WATCH_EVERY: Duration = Duration::from_millis(10);
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A node's JSON-RPC address; nodes of one chain stand in for each other
+    /// A node's JSON-RPC address; further nodes of a chain are its fallbacks
     // Plain text, because clap would repeat a value that it cannot parse, key and all.
     #[arg(long, value_name = "URL", num_args = 1.., value_delimiter = ' ')]
     #[arg(env = "ETH_RPC_URL", hide_env_values = true, required_unless_present = "status")]
@@ -33,6 +36,12 @@ pub struct Args {
     /// The folder of contracts_abi.csv and the registry's other CSV files
     #[arg(long, value_name = "DIR", default_value = ".")]
     dir: PathBuf,
+    /// What to read: logs, transactions or traces [default: as last time, or logs]
+    #[arg(long, value_name = "DATASET", value_delimiter = ',')]
+    read: Vec<Kind>,
+    /// Also ask for the tokens that events' parameters with these names hold; '' stops that
+    #[arg(long, value_name = "PARAMETER", value_delimiter = ',')]
+    tokens_in: Vec<String>,
     #[command(flatten)]
     rows: Rows,
     #[command(flatten)]
@@ -46,6 +55,9 @@ pub struct Args {
     /// Show each chain's checkpoint, gaps and last failure; exit with 1 if one is unhealthy
     #[arg(long)]
     status: bool,
+    /// With --status, print a line of JSON for each dataset and stored table
+    #[arg(long, requires = "status")]
+    json: bool,
     /// With --status, the oldest checkpoint that is healthy
     #[arg(long, value_name = "SECONDS", default_value = "900", value_parser = seconds)]
     max_age: Duration,
@@ -90,6 +102,8 @@ pub struct Args {
     #[command(flatten)]
     storing: Storing,
     #[command(flatten)]
+    storing_calls: StoringCalls,
+    #[command(flatten)]
     connection: Connection,
 }
 
@@ -107,28 +121,22 @@ pub fn run(args: &Args) -> Result<()> {
         Url::parse(url).with_context(|| format!("--rpc number {place}"))
     };
     let urls = args.rpc.iter().zip(1..).map(parse).collect::<Result<Vec<_>>>()?;
-    let logs = serde_json::json!({"logs": {"name": "logs"}});
-    let given = given((logs, &args.rows, &args.strangers, &args.storing))?;
-    let mut keeper = Keeper::new(&client, &args.dir, given, args.storing.reset);
+    let given = given_flags(args)?;
+    let mut keeper = Keeper::new(&client, &args.dir, given.clone(), args.storing.reset);
     let folder = Folder::read(&args.dir, &mut print_notice)?;
     let contracts = Contracts::of(&folder)?;
     ensure!(
         !contracts.is_empty(),
         "the folder lists no contract; add one with `evm-decode abi fetch`"
     );
-    let mut options = options(args, &contracts)?;
-    let created = scan::create_tables(&client)?;
-    if !created.is_empty() {
-        say(&format!("Created {}: {}", counted(created.len(), "table"), created.join(", ")));
-    }
-    keeper.sync(&folder)?;
-    options.factories_from_block = keeper.synced.flags.views.sources.factories_from_block;
-    let note_senders = |keeper: &Keeper| {
-        let columns = &keeper.synced.flags.views.sources.extra_columns;
-        options.senders.store(columns.iter().any(|column| column.starts_with("tx_")), Relaxed);
+    let (flags, remembered) = match args.storing.reset {
+        true => (Flags::defaults(), Selection::default()),
+        false => (Flags::recall(&client)?, Selection::recall(&client)?),
     };
-    note_senders(&keeper);
-    scan::forget_silent_nodes(&client);
+    let flags = flags.with(&given)?;
+    let selection = selection(args, &contracts, &flags, remembered.clone())?;
+    let options = options(args, &contracts, &flags, selection)?;
+    create_tables(&client, &options.selection)?;
 
     let (contracts, bars) = (RwLock::new(Arc::new(contracts)), MultiProgress::new());
     let roster = Roster::new(&urls);
@@ -138,10 +146,21 @@ pub fn run(args: &Args) -> Result<()> {
             scan::scan(&client, &roster, place, &contracts, &options, &|n| display.show(n));
         display.finish(outcome)
     };
+    // The nodes are asked meanwhile, but nothing is stored before this has succeeded.
+    let first_sync = |keeper: &mut Keeper| {
+        keeper.sync(&folder)?;
+        scan::forget_silent_nodes(&client);
+        if options.selection != remembered && !args.repair {
+            options.selection.remember(&client)?;
+        }
+        anyhow::Ok(())
+    };
     let failed = thread::scope(|scope| {
         let scans: Vec<_> = (0..urls.len()).map(|place| scope.spawn(move || scan(place))).collect();
+        let synced = first_sync(&mut keeper);
+        options.has_synced.get_or_init(|| synced.is_ok());
+        synced?;
         while !scans.iter().all(|scan| scan.is_finished()) {
-            thread::sleep(WATCH_EVERY);
             keeper.follow(&mut |folder| {
                 let changed = Contracts::of(folder)?;
                 if args.follow && changed != **contracts.read().unwrap() {
@@ -149,21 +168,80 @@ pub fn run(args: &Args) -> Result<()> {
                 }
                 Ok(())
             });
-            note_senders(&keeper);
+            options.senders.store(shows_senders(&keeper.synced.flags), Relaxed);
+            thread::sleep(WATCH_EVERY);
         }
-        scans.into_iter().map(|scan| scan.join()).filter(|done| !matches!(done, Ok(true))).count()
-    });
+        let outcomes = scans.into_iter().map(|scan| scan.join());
+        anyhow::Ok(outcomes.filter(|done| !matches!(done, Ok(true))).count())
+    })?;
     keeper.finish()?;
     ensure!(failed == 0, "the scan failed on {failed} of {}", counted(urls.len(), "node"));
     Ok(())
 }
 
-fn options(args: &Args, contracts: &Contracts) -> Result<Options> {
+/// Those for the scan's `sync`. The views are to read each table that `--read` names.
+fn given_flags(args: &Args) -> Result<Given> {
+    let named = args.read.iter().chain([&Kind::Logs]).map(|kind| kind.name());
+    let tables = BTreeMap::from_iter(named.map(|name| (name, serde_json::json!({"name": name}))));
+    given((tables, &args.rows, &args.strangers, &args.storing, &args.storing_calls))
+}
+
+/// A stored table implies its dataset, unless it is kept from a table of the user's own.
+fn selection(
+    args: &Args,
+    contracts: &Contracts,
+    flags: &Flags,
+    mut selection: Selection,
+) -> Result<Selection> {
+    if !args.read.is_empty() {
+        selection.datasets = args.read.iter().copied().collect();
+    }
+    let sources = &flags.views.sources;
+    for (kind, into, source) in [
+        (Kind::Logs, &flags.into, &sources.logs),
+        (Kind::Transactions, &flags.calls_into, &sources.transactions),
+        (Kind::Traces, &flags.traces_into, &sources.traces),
+    ] {
+        if !into.is_empty() && source.as_ref().is_none_or(|table| kind.is(table)) {
+            selection.datasets.insert(kind);
+        }
+    }
+    if !args.tokens_in.is_empty() {
+        let names = args.tokens_in.iter().map(|name| name.trim()).filter(|name| !name.is_empty());
+        selection.tokens_in = names.map(String::from).collect();
+        for name in &selection.tokens_in {
+            ensure!(
+                contracts.has_event_with(name),
+                "--tokens-in: no event in the folder has a parameter {name:?}"
+            );
+        }
+    }
+    Ok(selection)
+}
+
+fn create_tables(client: &Client, selection: &Selection) -> Result<()> {
+    let created = scan::create_tables(client, &selection.datasets)?;
+    if !created.is_empty() {
+        say(&format!("Created {}: {}", counted(created.len(), "table"), created.join(", ")));
+    }
+    Ok(())
+}
+
+fn shows_senders(flags: &Flags) -> bool {
+    flags.views.sources.extra_columns.iter().any(|column| column.starts_with("tx_"))
+}
+
+fn options(
+    args: &Args,
+    contracts: &Contracts,
+    flags: &Flags,
+    selection: Selection,
+) -> Result<Options> {
     let is_in_order = args.from_block.zip(args.to_block).is_none_or(|(from, to)| from <= to);
     ensure!(is_in_order, "--from-block is above --to-block");
     let mut scope = Scope { from_block: args.from_block, ..Scope::default() };
     for (at, texts) in [&args.topic0, &args.topic1, &args.topic2, &args.topic3].iter().enumerate() {
-        let parse = || Topics::parse(at, texts, &contracts.events);
+        let parse = || Topics::parse(at, texts, &contracts.events());
         scope.topics[at] = (!texts.is_empty()).then(parse).transpose()?;
     }
     Ok(Options {
@@ -172,13 +250,16 @@ fn options(args: &Args, contracts: &Contracts) -> Result<Options> {
             (_, true) => Mode::Repair,
             _ => Mode::Once,
         },
+        selection,
+        resets: args.storing.reset,
+        has_synced: Arc::default(),
         scope,
         from_block: 0,
         to_block: args.to_block,
         confirmations: args.confirmations,
         topics: Topics::default(),
-        factories_from_block: 0,
-        senders: Arc::default(),
+        factories_from_block: flags.views.sources.factories_from_block,
+        senders: Arc::new(shows_senders(flags).into()),
         authorities: args.connection.authorities(args.rpc.iter().map(String::as_str))?,
         requests: args.requests.into(),
         chains: args.rpc.len(),

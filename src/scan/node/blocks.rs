@@ -43,7 +43,7 @@ impl Node<'_> {
         let mut newest = None;
         let caught_up = self.persist(|| {
             let head = *newest.insert(self.as_head(self.ask(header_call("latest")))?);
-            if head.number < expected && !self.has_stand_in {
+            if head.number < expected && !self.has_fallback {
                 Err(lacks(expected))
             } else {
                 Ok(head)
@@ -168,6 +168,10 @@ impl Node<'_> {
 
 fn header_call(block: &str) -> Call {
     ("eth_getBlockByNumber", json!([block, false]))
+}
+
+pub(super) fn whole_block_call(number: u64) -> Call {
+    ("eth_getBlockByNumber", json!([format!("{number:#x}"), true]))
 }
 
 pub(super) fn numbered_call(number: u64) -> Call {

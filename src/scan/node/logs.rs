@@ -1,7 +1,7 @@
 //! `eth_getLogs`, in the dialect that the node speaks.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use alloy_primitives::{Address, hex};
 use serde_json::json;
@@ -52,6 +52,8 @@ pub struct Logs {
 #[derive(Default)]
 pub(super) struct Dialect {
     pub lacks_block_zero: AtomicBool,
+    /// A count of blocks that it refuses whatever their logs, or 0.
+    pub refused_width: AtomicU64,
     takes_no_list: AtomicBool,
     longest_list_taken: AtomicUsize,
     null_is_empty: AtomicBool,

@@ -1,24 +1,28 @@
 //! One node, with its oddities smoothed out: nothing outside this folder knows of them.
 //!
-//! `refusal` reads a node's errors, and `reply` its spellings. `blocks`, `logs`, `state` and
-//! `senders` ask the questions. `checks` catches the replies that are wrong without an error.
+//! `refusal` reads a node's errors, and `reply` its spellings. A message is a `cause`, which
+//! cannot hold the node's key. `blocks`, `logs`, `whole_blocks`, `traces`, `senders`, `state` and
+//! `past` ask the questions. `checks` catches the lists of logs that are wrong without an error.
 //! This file sends calls, in batches and with short retries.
 
 mod blocks;
+mod cause;
 mod checks;
 mod fingerprint;
 mod http;
 mod logs;
 mod pace;
+mod past;
 mod refusal;
 mod reply;
 mod senders;
 mod sizing;
 mod state;
+mod traces;
 mod url;
+mod whole_blocks;
 
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use backon::{BlockingRetryable, ExponentialBuilder};
@@ -27,16 +31,19 @@ use serde_json::json;
 use serde_json::value::RawValue;
 
 pub use blocks::Finality;
+pub use cause::Cause;
 pub use checks::Tip;
 pub use logs::{Filter, Logs};
 pub use refusal::{Refusal, Remedy, changed, lacks};
-pub use reply::{Header, Log};
-pub use sizing::Sizing;
-pub use state::Question;
+pub use reply::{Header, Log, Receipt, Transaction};
+pub use sizing::{Sizing, Sizings};
+pub use state::{Asked, Question};
+pub use traces::{Action, Trace};
 pub use url::Url;
+pub use whole_blocks::WholeBlock;
 
 use super::{Notice, Options, Report};
-use http::{Answer, Call, Http, Replies};
+use http::{Answer, Call, Http, Replies, parse, words_in};
 use pace::Pace;
 use reply::Quantity;
 
@@ -54,7 +61,7 @@ const RETRIES_WHILE_LIMITED: u32 = 4;
 const MAX_ASKED_PAUSE: Duration = Duration::from_secs(60);
 
 /// How long a node may hold things up while another could do its work.
-const PATIENCE_WITH_STAND_IN: Duration = Duration::from_secs(2);
+const PATIENCE_WITH_FALLBACK: Duration = Duration::from_secs(2);
 
 /// A header comes with the hashes of its transactions, so it is tens of kilobytes.
 const MAX_CALLS_IN_BATCH: usize = 50;
@@ -72,8 +79,8 @@ pub struct Greeting {
 
 pub struct Node<'a> {
     pub url: &'a Url,
-    pub has_stand_in: bool,
-    pub sizing: Mutex<Sizing>,
+    pub has_fallback: bool,
+    pub sizings: Sizings,
     options: &'a Options,
     report: Report<'a>,
     http: Http<'a>,
@@ -85,24 +92,28 @@ pub struct Node<'a> {
     heights: blocks::Heights,
     dialect: logs::Dialect,
     evidence: checks::Evidence,
+    abilities: whole_blocks::Abilities,
+    owes_senders: AtomicBool,
 }
 
 impl<'a> Node<'a> {
     pub fn new(url: &'a Url, greeting: Greeting, options: &'a Options, report: Report<'a>) -> Self {
         Self {
             url,
-            has_stand_in: false,
-            sizing: Default::default(),
+            has_fallback: false,
+            sizings: Default::default(),
             options,
             report,
             http: Http::new(url, options, options.timeout),
-            hasty_http: Http::new(url, options, options.timeout.min(PATIENCE_WITH_STAND_IN)),
+            hasty_http: Http::new(url, options, options.timeout.min(PATIENCE_WITH_FALLBACK)),
             pace: Pace::new(),
             takes_batches: greeting.takes_batches,
             calls_in_batch: MAX_CALLS_IN_BATCH.into(),
             heights: Default::default(),
             dialect: Default::default(),
             evidence: Default::default(),
+            abilities: Default::default(),
+            owes_senders: Default::default(),
         }
     }
 
@@ -128,6 +139,15 @@ impl<'a> Node<'a> {
     /// Asks in batches, whose size follows what the node takes. A call's own refusal is among the
     /// answers if asking again would not help.
     fn ask_all<T: DeserializeOwned>(&self, calls: &[Call]) -> Result<Vec<Answer<T>>, Refusal> {
+        self.ask_all_unless(calls, |refusal| refusal.is_answer)
+    }
+
+    /// When a call alone keeps failing, `is_its_own` says whether the other calls go on.
+    fn ask_all_unless<T: DeserializeOwned>(
+        &self,
+        calls: &[Call],
+        is_its_own: impl Fn(&Refusal) -> bool,
+    ) -> Result<Vec<Answer<T>>, Refusal> {
         let mut answers: Vec<Option<Answer<T>>> = calls.iter().map(|_| None).collect();
         let mut open = Vec::from_iter((0..calls.len()).rev());
         while !open.is_empty() {
@@ -147,7 +167,7 @@ impl<'a> Node<'a> {
                 if matches!(refusal.remedy, Remedy::AskSlower(_)) { Err(refusal) } else { Ok(()) }
             });
             match outcome {
-                Err(refusal) if refusal.is_answer => {
+                Err(refusal) if is_its_own(&refusal) => {
                     answers[open.pop().expect("it was put back")] = Some(Err(refusal));
                 }
                 other => other?,
@@ -167,23 +187,22 @@ impl<'a> Node<'a> {
         let batch = Vec::from_iter(asked.iter().map(|&at| calls[at].clone()));
         let max_bytes = if batch.len() > 1 { MAX_REPLY_BYTES } else { MAX_INDIVISIBLE_REPLY_BYTES };
         let mut outcome = Ok(());
-        for (answer, &at) in
-            self.post::<Box<RawValue>>(&batch, max_bytes)?.answers.iter().zip(asked)
-        {
+        let replies = self.post::<Box<RawValue>>(&batch, max_bytes)?.answers;
+        for (mut answer, &at) in replies.into_iter().zip(asked) {
+            if let Some(said) = answer.as_ref().ok().and_then(|json| words_in(json.as_ref()?)) {
+                answer = Err(Refusal::of(self.url, 200, &said, None).answering());
+            }
             answers[at] = match answer {
-                Ok(json) => {
-                    let read = json.as_ref().map(|json| serde_json::from_str(json.get()));
-                    Some(read.transpose().map_err(|error| Refusal::unreadable(&error).answering()))
-                }
+                Ok(json) => Some(json.map(|json| parse(self.url, &json)).transpose()),
                 Err(
                     refusal @ Refusal {
                         remedy: AwaitBlock | NoMethod | Pruned | Reverted | Skipped,
                         is_answer: true,
                         ..
                     },
-                ) => Some(Err(refusal.clone())),
+                ) => Some(Err(refusal)),
                 Err(refusal) => {
-                    outcome = Err(refusal.clone());
+                    outcome = Err(refusal);
                     None
                 }
             };
@@ -204,8 +223,8 @@ impl<'a> Node<'a> {
     fn persist<T>(&self, attempt: impl FnMut() -> Result<T, Refusal>) -> Result<T, Refusal> {
         let (started, mut limited, mut failed) = (Instant::now(), 0, 0);
         let (patience, longest_pause) = match self.options.retry_for {
-            given if self.has_stand_in => {
-                (given.min(PATIENCE_WITH_STAND_IN), PATIENCE_WITH_STAND_IN)
+            given if self.has_fallback => {
+                (given.min(PATIENCE_WITH_FALLBACK), PATIENCE_WITH_FALLBACK)
             }
             given => (given, given.max(MAX_ASKED_PAUSE)),
         };
@@ -213,7 +232,7 @@ impl<'a> Node<'a> {
             let retries = match refusal.remedy {
                 Remedy::AskSlower(asked) => {
                     limited += 1;
-                    let is_early = asked.is_none_or(|pause| pause < PATIENCE_WITH_STAND_IN)
+                    let is_early = asked.is_none_or(|pause| pause < PATIENCE_WITH_FALLBACK)
                         && limited <= RETRIES_WHILE_LIMITED;
                     return asked.is_none_or(|pause| pause <= longest_pause)
                         && (is_early || limited == 1 || !self.pace.is_hopeless(started, patience));
@@ -229,12 +248,12 @@ impl<'a> Node<'a> {
             if let Remedy::AskSlower(asked) = refusal.remedy {
                 let pause = asked.unwrap_or_default().max(pause);
                 if self.pace.limited(pause) {
-                    (self.report)(Notice::RateLimited { pause, cause: &refusal.cause });
+                    (self.report)(Notice::RateLimited { pause, cause: refusal.cause.as_str() });
                 }
             }
         };
         let pauses = ExponentialBuilder::new().with_min_delay(FIRST_PAUSE).without_max_times();
-        let pauses = pauses.with_max_delay(MAX_PAUSE.min(patience.max(PATIENCE_WITH_STAND_IN)));
+        let pauses = pauses.with_max_delay(MAX_PAUSE.min(patience.max(PATIENCE_WITH_FALLBACK)));
         let value = attempt.retry(pauses).when(goes_on).notify(slow_down).call()?;
         self.pace.answered();
         Ok(value)

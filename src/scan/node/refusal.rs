@@ -3,6 +3,8 @@
 use std::fmt;
 use std::time::Duration;
 
+use super::{Cause, Url};
+
 /// What may help.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Remedy {
@@ -12,8 +14,8 @@ pub enum Remedy {
     /// With the time that the node asks for, if any.
     AskSlower(Option<Duration>),
     AwaitBlock,
-    /// The node has a block's header, but does not show its logs yet.
-    AwaitLogs,
+    /// The node has a block's header, but does not show all its logs, receipts or traces yet.
+    AwaitContent,
     /// The cause is unknown. If it stays, the request may be too large.
     AskAgain,
     AwaitNode,
@@ -32,7 +34,7 @@ pub enum Remedy {
 #[derive(Clone, Debug)]
 pub struct Refusal {
     pub remedy: Remedy,
-    pub cause: String,
+    pub cause: Cause,
     /// The node has answered the call itself, and would say the same again.
     pub is_answer: bool,
 }
@@ -69,6 +71,8 @@ const PRUNED: &[&str] = &[
     "historical state",
     "state is not available",
     "no state available",
+    "state histories",
+    "world state unavailable",
 ];
 const PASSING: &[&str] = &["timeout", "timed out", "try again", "temporar", "unavailable"];
 
@@ -113,18 +117,19 @@ const METHOD_NOT_FOUND: &str = "-32601";
 const PRUNED_HISTORY: &str = "4444 ";
 
 impl Refusal {
-    pub fn new(remedy: Remedy, cause: impl Into<String>) -> Self {
+    pub fn new(remedy: Remedy, cause: impl Into<Cause>) -> Self {
         Self { remedy, cause: cause.into(), is_answer: false }
     }
 
-    pub(super) fn unreadable(error: &serde_json::Error) -> Self {
-        let cause = format!("the node's reply is cut off or is not JSON-RPC: {error}");
+    pub(super) fn unreadable(url: &Url, error: &serde_json::Error) -> Self {
+        let error = Cause::quoting(url, error);
+        let cause = Cause::new("the node's reply is cut off or is not JSON-RPC: {}", &[&error]);
         Self::new(Remedy::AskAgain, cause)
     }
 
     /// For an error that JSON-RPC addressed to the call.
     pub(super) fn answering(self) -> Self {
-        let words = self.cause.to_lowercase();
+        let words = self.cause.as_str().to_lowercase();
         let is_answer = match self.remedy {
             Remedy::AskSlower(_) | Remedy::Nothing => false,
             Remedy::AskAgain | Remedy::AskForLess(_) => !PASSING.iter().any(|w| words.contains(w)),
@@ -139,7 +144,7 @@ impl Refusal {
     }
 
     /// `said` is the error's code, message and data, or else the whole body.
-    pub(super) fn of(status: u16, said: &str, retry_after: Option<Duration>) -> Self {
+    pub(super) fn of(url: &Url, status: u16, said: &str, retry_after: Option<Duration>) -> Self {
         let words = said.to_lowercase();
         let has = |phrases: &[&str]| phrases.iter().any(|phrase| words.contains(phrase));
         let is_spent = status == 402 || has(SPENT) || has(MAYBE_SPENT) && !has(TOO_FAST);
@@ -163,14 +168,15 @@ impl Refusal {
             300..=399 | 401 | 403 | 404 => Remedy::Nothing,
             _ => Remedy::AskAgain,
         };
-        let cause = match status {
-            _ if is_spent && remedy == Remedy::Nothing => {
-                format!("the provider's quota is spent: {said}")
-            }
-            200 => format!("the node said: {said}"),
-            _ => format!("the node answered HTTP {status}: {said}"),
+        let start = match status {
+            _ if is_spent && remedy == Remedy::Nothing => "the provider's quota is spent".into(),
+            200 => "the node said".into(),
+            _ => Cause::new("the node answered HTTP {}", &[&status]),
         };
-        Self::new(remedy, cause.trim_end_matches([':', ' ']))
+        match Cause::quoting(url, said) {
+            said if said.as_str().is_empty() => Self::new(remedy, start),
+            said => Self::new(remedy, Cause::new("{}: {}", &[&start, &said])),
+        }
     }
 }
 
@@ -193,16 +199,17 @@ fn suggested_width(words: &str) -> Option<u64> {
 }
 
 pub fn lacks(block: u64) -> Refusal {
-    Refusal::new(Remedy::AwaitBlock, format!("the node is behind: it does not have block {block}"))
+    let cause = Cause::new("the node is behind: it does not have block {}", &[&block]);
+    Refusal::new(Remedy::AwaitBlock, cause)
 }
 
 pub fn changed(block: u64) -> Refusal {
-    Refusal::new(Remedy::StartOver, format!("block {block} changed while it was read"))
+    Refusal::new(Remedy::StartOver, Cause::new("block {} changed while it was read", &[&block]))
 }
 
 impl fmt::Display for Refusal {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&self.cause)
+        formatter.write_str(self.cause.as_str())
     }
 }
 
@@ -215,6 +222,7 @@ mod tests {
 
     #[test]
     fn the_words_decide() {
+        let url = Url::parse("http://127.0.0.1").unwrap();
         for (status, said, remedy) in [
             (200, "-32005 query returned more than 10000 results", AskForLess(None)),
             (200, "-32005 project ID request rate exceeded", AskSlower(None)),
@@ -236,7 +244,7 @@ mod tests {
             (401, "invalid key", Nothing),
             (502, "Bad Gateway", AskAgain),
         ] {
-            assert_eq!(Refusal::of(status, said, None).remedy, remedy, "{said}");
+            assert_eq!(Refusal::of(&url, status, said, None).remedy, remedy, "{said}");
         }
     }
 }

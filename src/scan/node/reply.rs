@@ -2,10 +2,11 @@
 
 use std::fmt;
 
-use alloy_primitives::{Address, B256, Bloom, FixedBytes, hex};
+use alloy_primitives::{Address, B256, Bloom, FixedBytes, U256, hex};
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{self, Error, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
+use serde_json::value::RawValue;
 
 /// In seconds this is the year 5138, and in milliseconds 1973.
 const MAX_SECONDS: u64 = 100_000_000_000;
@@ -60,29 +61,92 @@ pub struct Log {
     pub removed: Option<bool>,
     /// The sender and the recipient of its transaction, once they have been asked for.
     #[serde(skip)]
-    pub parties: [Option<Address>; 2],
+    pub tx_from: Option<Address>,
+    #[serde(skip)]
+    pub tx_to: Option<Address>,
 }
 
 #[derive(Deserialize)]
-pub(super) struct Receipt {
+#[serde(rename_all = "camelCase")]
+pub struct Receipt {
+    #[serde(default, deserialize_with = "word_or_zero")]
+    pub transaction_hash: B256,
+    #[serde(default, deserialize_with = "word_or_zero")]
+    pub block_hash: B256,
     pub logs: Vec<Log>,
+    /// Receipts from before Byzantium have none.
+    #[serde(default, deserialize_with = "quantity_or_none")]
+    pub status: Option<u64>,
+    #[serde(default, deserialize_with = "quantity_or_zero")]
+    pub gas_used: u64,
+    #[serde(default, deserialize_with = "amount")]
+    pub effective_gas_price: Option<U256>,
+    #[serde(default, deserialize_with = "amount")]
+    pub blob_gas_used: Option<U256>,
+    #[serde(default, deserialize_with = "amount")]
+    pub blob_gas_price: Option<U256>,
+    /// What a rollup charges for its data on Ethereum.
+    #[serde(default, deserialize_with = "amount")]
+    pub l1_fee: Option<U256>,
+    #[serde(default, deserialize_with = "recipient")]
+    pub contract_address: Option<Address>,
 }
 
 #[derive(Deserialize)]
-pub(super) struct Transaction {
+#[serde(rename_all = "camelCase")]
+pub struct Transaction {
+    #[serde(deserialize_with = "word")]
+    pub hash: B256,
+    #[serde(default, deserialize_with = "word_or_zero")]
+    pub block_hash: B256,
+    #[serde(default, deserialize_with = "quantity_or_none")]
+    pub transaction_index: Option<u64>,
+    #[serde(default, deserialize_with = "address_or_none")]
+    pub from: Option<Address>,
+    #[serde(default, deserialize_with = "recipient")]
+    pub to: Option<Address>,
+    #[serde(default, deserialize_with = "bytes")]
+    pub input: Vec<u8>,
+    #[serde(default, deserialize_with = "amount")]
+    pub value: Option<U256>,
+    #[serde(default, deserialize_with = "amount")]
+    pub nonce: Option<U256>,
+    #[serde(default, deserialize_with = "quantity_or_none")]
+    pub gas: Option<u64>,
+    #[serde(default, deserialize_with = "amount")]
+    pub gas_price: Option<U256>,
+}
+
+impl Transaction {
+    /// Polygon's message from Ethereum, which nobody sent and which a node need not trace.
+    pub(super) fn is_state_sync(&self) -> bool {
+        [self.from, self.to].iter().all(|party| party.is_none_or(|address| address.is_zero()))
+    }
+}
+
+/// As much of a transaction as its logs need.
+#[derive(Deserialize)]
+pub(super) struct Parties {
     #[serde(deserialize_with = "word")]
     pub hash: B256,
     #[serde(default, deserialize_with = "address_or_none")]
     pub from: Option<Address>,
-    #[serde(default, deserialize_with = "address_or_none")]
+    #[serde(default, deserialize_with = "recipient")]
     pub to: Option<Address>,
 }
 
 #[derive(Deserialize)]
-pub(super) struct Block {
+#[serde(rename_all = "camelCase")]
+pub(super) struct Block<T> {
+    #[serde(deserialize_with = "quantity")]
+    pub number: u64,
     #[serde(deserialize_with = "word")]
     pub hash: B256,
-    pub transactions: Vec<Transaction>,
+    #[serde(deserialize_with = "seconds")]
+    pub timestamp: u64,
+    #[serde(default, deserialize_with = "quantity_or_zero")]
+    pub gas_used: u64,
+    pub transactions: Vec<T>,
 }
 
 #[derive(Clone, Copy, Deserialize)]
@@ -140,7 +204,13 @@ fn quantity<'de, D: Deserializer<'de>>(from: D) -> Result<u64, D::Error> {
 }
 
 fn quantity_or_zero<'de, D: Deserializer<'de>>(from: D) -> Result<u64, D::Error> {
-    Ok(Option::deserialize(from)?.map_or(0, |Quantity(number)| number))
+    Ok(quantity_or_none(from)?.unwrap_or(0))
+}
+
+pub(super) fn quantity_or_none<'de, D: Deserializer<'de>>(
+    from: D,
+) -> Result<Option<u64>, D::Error> {
+    Ok(Option::deserialize(from)?.map(|Quantity(number)| number))
 }
 
 /// Some chains count milliseconds, or finer still.
@@ -162,7 +232,7 @@ fn word<'de, D: Deserializer<'de>>(from: D) -> Result<B256, D::Error> {
     padded(<&str>::deserialize(from)?)
 }
 
-fn word_or_zero<'de, D: Deserializer<'de>>(from: D) -> Result<B256, D::Error> {
+pub(super) fn word_or_zero<'de, D: Deserializer<'de>>(from: D) -> Result<B256, D::Error> {
     Option::<&str>::deserialize(from)?.map_or(Ok(B256::ZERO), padded)
 }
 
@@ -175,18 +245,39 @@ fn address<'de, D: Deserializer<'de>>(from: D) -> Result<Address, D::Error> {
     address_or_none(from)?.ok_or_else(|| D::Error::custom("expected an address"))
 }
 
-/// The XDC network writes `xdc` for `0x`.
-fn address_or_none<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Address>, D::Error> {
-    let text = Option::<&str>::deserialize(from)?.filter(|text| !["", "0x"].contains(text));
-    let read = |text: &str| {
-        let is_xdc = text.get(..3).is_some_and(|start| start.eq_ignore_ascii_case("xdc"));
-        hex::decode_to_array(if is_xdc { &text[3..] } else { text }).map(Address::new)
-    };
-    text.map(read).transpose().map_err(D::Error::custom)
+pub(super) fn address_or_none<'de, D: Deserializer<'de>>(
+    from: D,
+) -> Result<Option<Address>, D::Error> {
+    address_digits(from)?.map(padded_address).transpose()
 }
 
-fn bytes<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<u8>, D::Error> {
+/// Some nodes write `0x0` where there is none, as for a deployment.
+fn recipient<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Address>, D::Error> {
+    let is_short_zero = |digits: &&str| digits.len() < 40 && digits.bytes().all(|d| d == b'0');
+    address_digits(from)?.filter(|digits| !is_short_zero(digits)).map(padded_address).transpose()
+}
+
+/// The XDC network writes `xdc` for `0x`.
+fn address_digits<'de, D: Deserializer<'de>>(from: D) -> Result<Option<&'de str>, D::Error> {
+    let text = Option::<&str>::deserialize(from)?.unwrap_or("");
+    let mut prefixes = ["0x", "0X", "xdc", "XDC"].into_iter();
+    let digits = prefixes.find_map(|prefix| text.strip_prefix(prefix)).unwrap_or(text);
+    Ok(Some(digits).filter(|digits| !digits.is_empty()))
+}
+
+fn padded_address<E: Error>(digits: &str) -> Result<Address, E> {
+    let short = || hex::decode_to_array(format!("{digits:0>40}"));
+    hex::decode_to_array(digits).or_else(|_| short()).map(Address::new).map_err(E::custom)
+}
+
+pub(super) fn bytes<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<u8>, D::Error> {
     hex::decode(Option::<&str>::deserialize(from)?.unwrap_or("")).map_err(D::Error::custom)
+}
+
+/// In hex or in decimal, as text or as a number.
+pub(super) fn amount<'de, D: Deserializer<'de>>(from: D) -> Result<Option<U256>, D::Error> {
+    let read = |json: &RawValue| json.get().trim_matches('"').parse().map_err(D::Error::custom);
+    Option::<&RawValue>::deserialize(from)?.map(read).transpose()
 }
 
 /// Blockscout pads the list with nulls.

@@ -1,5 +1,7 @@
 //! How many blocks and addresses to ask for at once, learned from the node's replies.
 
+use std::sync::Mutex;
+
 use super::Remedy;
 
 const FIRST_BLOCKS: u64 = 32;
@@ -16,6 +18,21 @@ const REPLIES_TO_RELAX: u32 = 24;
 
 /// The most blocks whose logs are asked for with no address.
 const MAX_OPEN_BLOCKS: u64 = 16;
+
+/// A whole block takes up to three calls, and may be megabytes.
+const MAX_WHOLE_BLOCKS: u64 = 25;
+
+/// One for each kind of request.
+pub struct Sizings {
+    pub logs: Mutex<Sizing>,
+    pub whole_blocks: Mutex<Sizing>,
+}
+
+impl Default for Sizings {
+    fn default() -> Self {
+        Self { logs: Default::default(), whole_blocks: Sizing::for_whole_blocks().into() }
+    }
+}
 
 pub struct Sizing {
     pub blocks: u64,
@@ -60,6 +77,10 @@ impl Default for Sizing {
 }
 
 impl Sizing {
+    pub fn for_whole_blocks() -> Self {
+        Self { blocks: 1, most_blocks: Limit::new(MAX_WHOLE_BLOCKS), ..Self::default() }
+    }
+
     pub fn addresses(&self) -> usize {
         self.most_addresses.value as usize
     }

@@ -5,8 +5,6 @@ use anyhow::{Result, bail};
 use percent_encoding::percent_decode_str;
 use url::Position;
 
-const MAX_CAUSE_CHARS: usize = 300;
-
 /// Parts of a URL that are shorter, such as `v2` and `eth`, are no keys.
 const MIN_KEY_CHARS: usize = 4;
 
@@ -15,6 +13,7 @@ pub struct Url {
     pub(super) whole: url::Url,
     /// The host and the port.
     pub host: String,
+    /// In lower case, and the longest first.
     secrets: Vec<String>,
 }
 
@@ -28,10 +27,12 @@ impl Url {
         let private =
             [whole.username(), whole.password().unwrap_or(""), &whole[Position::BeforePath..]];
         let parts = private.into_iter().flat_map(|text| text.split(['/', ':', '?', '&', '=']));
-        let spellings =
-            |part: &str| [part.into(), percent_decode_str(part).decode_utf8_lossy().into()];
-        let secrets =
-            parts.filter(|part| part.len() >= MIN_KEY_CHARS).flat_map(spellings).collect();
+        let spellings = |part: &str| {
+            [part, &percent_decode_str(part).decode_utf8_lossy()].map(str::to_ascii_lowercase)
+        };
+        let keys = parts.filter(|part| part.len() >= MIN_KEY_CHARS);
+        let mut secrets = Vec::from_iter(keys.flat_map(spellings));
+        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
         Ok(Self { host: whole[Position::BeforeHost..Position::AfterPort].into(), secrets, whole })
     }
 
@@ -41,11 +42,16 @@ impl Url {
         u32::from_le_bytes(*hash.first_chunk().expect("a hash has 32 bytes")).into()
     }
 
-    /// Providers quote the key in their errors.
-    pub(super) fn printable(&self, text: &str) -> String {
-        let text = self.secrets.iter().fold(text.to_owned(), |text, key| text.replace(key, "…"));
-        let words = text.split(|c: char| c.is_whitespace() || c.is_control());
-        let line = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
-        line.chars().take(MAX_CAUSE_CHARS).collect()
+    pub(super) fn without_secrets(&self, mut text: String) -> String {
+        for secret in &self.secrets {
+            let lower = text.to_ascii_lowercase();
+            let (mut hidden, mut copied) = (String::new(), 0);
+            for (at, _) in lower.match_indices(secret) {
+                hidden.extend([&text[copied..at], "…"]);
+                copied = at + secret.len();
+            }
+            text = hidden + &text[copied..];
+        }
+        text
     }
 }

@@ -1,18 +1,44 @@
 //! The tables `scan_coverage` and `scan_sets`.
 
+use std::collections::BTreeMap;
+
 use alloy_primitives::{Address, hex};
 use anyhow::Result;
 use foldhash::HashMap;
 use serde::Deserialize;
 
 use super::Store;
-use crate::scan::coverage::{Coverage, Gap, Record};
-use crate::scan::rows::push_string;
+use crate::clickhouse::memory::{recall, remember};
+use crate::scan::datasets::Kind;
+use crate::scan::fill::coverage::{Coverage, Gap, Record};
+use crate::scan::fill::rows::Cell;
+use crate::typed::quote::literal;
 
-/// A user's filter is JSON. What we read for our own ends is filed under a word.
-const IS_USERS_FILTER: &str = "(topics = '' OR startsWith(topics, '['))";
+/// The dataset of a row, or nothing for what we read for our own ends. The column `topics` holds
+/// the key: the JSON of a filter on logs, nothing for all logs, and otherwise a word.
+const DATASET_OF_COVERAGE: &str = "multiIf(topics = '' OR startsWith(topics, '['), 'logs', \
+    topics IN ('transactions', 'traces'), topics, '')";
+
+/// Where a row's range ends, once later reorgs have taken their part. It is exclusive.
+const END_OF_COVERAGE: &str = "arrayMin(arrayPushBack(arrayMap(r -> r.3, arrayFilter(
+    r -> r.1 = chain_id AND r.2 > checkpoint_version,
+    (SELECT groupUniqArray((chain_id, insert_version, reorg_from)) FROM checkpoints))), to_block + 1))";
+
+/// With a chain's id, the key in `_evm_memory` of its `GapCounts`.
+pub const GAPS_OF_CHAIN: &str = "gaps of chain ";
+
+/// For `decode_status`. A dataset that has no gap is left out.
+pub type GapCounts = BTreeMap<Kind, usize>;
 
 impl Store<'_> {
+    pub fn gap_counts(&self) -> Result<GapCounts> {
+        recall(self.client, &format!("{GAPS_OF_CHAIN}{}", self.chain))
+    }
+
+    pub fn write_gap_counts(&self, counts: &GapCounts) -> Result<()> {
+        remember(self.client, &format!("{GAPS_OF_CHAIN}{}", self.chain), counts)
+    }
+
     /// Each set's id and members.
     pub fn sets(&self) -> Result<HashMap<Address, Vec<Address>>> {
         #[derive(Deserialize)]
@@ -28,7 +54,7 @@ impl Store<'_> {
         rows.into_iter().map(|row| Ok((row.set.parse()?, addresses(&row.members)?))).collect()
     }
 
-    /// What was read with no topic filter or under `key`; with any user's filter if that is `None`.
+    /// What was read under `key`, or of logs with any filter if that is `None`.
     pub fn coverage(
         &self,
         key: Option<&str>,
@@ -40,16 +66,20 @@ impl Store<'_> {
             starts: Vec<u64>,
             end: u64,
         }
-        let (chain, key) = (self.chain, key.map(hex::encode));
-        let filter =
-            key.map_or(IS_USERS_FILTER.into(), |key| format!("topics IN ('', unhex('{key}'))"));
+        // All of a contract's logs include any that a filter passes.
+        let is_filter =
+            |key: &str| ["[", "creations", "upgrades"].iter().any(|s| key.starts_with(s));
+        let filter = match key {
+            Some(key) if is_filter(key) => format!("topics IN ('', {})", literal(key)),
+            Some(key) => format!("topics = {}", literal(key)),
+            None => format!("{DATASET_OF_COVERAGE} = 'logs'"),
+        };
         let rows: Vec<Row> = self.client.rows(&format!(
-            "WITH (SELECT groupUniqArray((insert_version, reorg_from)) FROM checkpoints WHERE chain_id = {chain}) AS reorgs
-            SELECT arrayStringConcat(groupArray(hex(address))) AS addresses, groupArray(from_block) AS starts,
-                arrayMin(arrayPushBack(
-                    arrayMap(r -> r.2, arrayFilter(r -> r.1 > checkpoint_version, reorgs)), to_block + 1)) AS end
-            FROM scan_coverage FINAL WHERE chain_id = {chain} AND {filter}
-            GROUP BY checkpoint_version, to_block"
+            "SELECT arrayStringConcat(groupArray(hex(address))) AS addresses, groupArray(from_block) AS starts,
+                {END_OF_COVERAGE} AS end
+            FROM scan_coverage FINAL WHERE chain_id = {} AND {filter}
+            GROUP BY chain_id, checkpoint_version, to_block",
+            self.chain
         ))?;
         let mut coverage = Coverage::with_sets(sets);
         for row in rows {
@@ -63,8 +93,10 @@ impl Store<'_> {
 
     /// The lowest block that was ever read for a contract.
     pub fn first_covered(&self) -> Result<Option<u64>> {
-        let rows =
-            format!("FROM scan_coverage WHERE chain_id = {} AND {IS_USERS_FILTER}", self.chain);
+        let rows = format!(
+            "FROM scan_coverage WHERE chain_id = {} AND {DATASET_OF_COVERAGE} != ''",
+            self.chain
+        );
         Ok(self.numbers(&format!("[min(from_block)] AS numbers {rows} GROUP BY chain_id"))?.pop())
     }
 
@@ -82,7 +114,7 @@ impl Store<'_> {
         body.clear();
         for Gap { address, blocks } in &record.rows {
             body.extend([&chain, &address[..]].concat());
-            push_string(&mut body, key.as_bytes());
+            key.write(&mut body);
             let numbers = [blocks.start, blocks.end - 1, checkpoint_version];
             body.extend(numbers.into_iter().flat_map(u64::to_le_bytes));
         }

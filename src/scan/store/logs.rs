@@ -3,12 +3,15 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
+use alloy_primitives::{Address, B256};
 use anyhow::Result;
 use serde::Deserialize;
 
 use super::Store;
 use crate::scan::node::Log;
-use crate::scan::rows::{LOG_COLUMNS, Rows, SENDER_COLUMNS, Stamp};
+
+/// Logs are looked for by stretches of this many blocks.
+const STRETCH: u64 = 1000;
 
 impl Store<'_> {
     /// Those of the logs that the views can show.
@@ -20,12 +23,18 @@ impl Store<'_> {
     }
 
     /// The canonical logs that meet a condition, each with its fingerprint.
-    pub fn logs(&self, blocks: &Range<u64>, condition: &str) -> Result<Vec<(Log, u64)>> {
+    pub fn logs(
+        &self,
+        blocks: &Range<u64>,
+        condition: &str,
+        limit: Option<usize>,
+    ) -> Result<Vec<(Log, u64)>> {
         #[derive(Deserialize)]
         struct Row {
             log: String,
             fingerprint: u64,
         }
+        let limit = limit.map_or(String::new(), |count| format!("LIMIT {count}"));
         // They are spelled as a node would.
         let rows: Vec<Row> = self.client.rows(&format!(
             r#"SELECT fingerprint, concat('{{"blockNumber":', toString(block_number), ',"blockHash":"', hex(block_hash),
@@ -33,28 +42,43 @@ impl Store<'_> {
                 ',"transactionHash":"', hex(transaction_hash), '","logIndex":', toString(log_index), ',"address":"', hex(address),
                 '","topics":["', hex(topic0), '","', hex(topic1), '","', hex(topic2), '","', hex(topic3),
                 '"],"data":"', hex(data), '"}}') AS log
-            FROM logs FINAL WHERE {} AND {condition}"#,
+            FROM logs FINAL WHERE {} AND {condition} {limit}"#,
             self.is_canonical(blocks)
         ))?;
         rows.into_iter().map(|row| Ok((serde_json::from_str(&row.log)?, row.fingerprint))).collect()
     }
 
-    /// For each stretch of `width` blocks, its first block and how many logs meet the condition.
-    pub fn counts(&self, width: u64, condition: &str) -> Result<Vec<[u64; 2]>> {
-        let numbers = self.numbers(&format!(
-            "[intDiv(block_number, {width}) * {width} AS first, count()] AS numbers FROM logs FINAL
-            WHERE chain_id = {} AND {condition} GROUP BY first ORDER BY first",
+    /// Ranges of blocks that have all the logs which meet a condition.
+    pub fn stretches_with_logs(&self, condition: &str) -> Result<Vec<Range<u64>>> {
+        let ends = self.numbers(&format!(
+            "[min(block_number), max(block_number) + 1] AS numbers FROM logs FINAL
+            WHERE chain_id = {} AND {condition}
+            GROUP BY intDiv(block_number, {STRETCH})",
             self.chain
         ))?;
-        Ok(numbers.as_chunks().0.into())
+        Ok(ends.as_chunks().0.iter().map(|&[start, end]| start..end).collect())
     }
 
-    /// A log shows only once its block is there too.
-    pub fn write_logs(&self, rows: &Rows, stamp: Stamp) -> Result<()> {
-        let senders = if stamp.has_senders { &SENDER_COLUMNS[..] } else { &[] };
-        let columns = [&[LOG_COLUMNS], senders].concat().join(", ");
-        // Merging each insert with itself takes a third of its time, and finds nothing.
-        self.insert("logs", &columns, "SETTINGS optimize_on_insert = 0 FORMAT Native", &rows.logs)
+    pub fn has_logs(&self, contract: Address, blocks: &Range<u64>) -> Result<bool> {
+        let logs = format!(
+            "{} AND address = toFixedString(unhex('{contract:x}'), 20)",
+            self.within(blocks)
+        );
+        Ok(!self
+            .numbers(&format!("[block_number] AS numbers FROM logs WHERE {logs} LIMIT 1"))?
+            .is_empty())
+    }
+
+    /// The block of the first stored log, and the hash that counts for that block.
+    pub fn first_log(&self, blocks: &Range<u64>) -> Result<Option<(u64, B256)>> {
+        let rows = format!(
+            "FROM logs WHERE {} ORDER BY chain_id, block_number LIMIT 1",
+            self.within(blocks)
+        );
+        match self.numbers(&format!("[block_number] AS numbers {rows}"))?.pop() {
+            Some(number) => self.block_at_or_below(number),
+            None => Ok(None),
+        }
     }
 
     fn is_canonical(&self, blocks: &Range<u64>) -> String {

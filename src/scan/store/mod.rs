@@ -1,20 +1,27 @@
 //! One chain's rows in ClickHouse. No query of a follower's step reads more as history grows.
 
+mod calls;
 mod coverage;
 mod logs;
-mod marks;
+mod samples;
+mod tokens;
 mod upgrades;
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use alloy_primitives::{B256, hex};
 use anyhow::{Context, Result};
 use serde::Deserialize;
 
-pub use marks::Marks;
+pub use calls::{StoredCall, StoredCalls};
+pub use coverage::{GAPS_OF_CHAIN, GapCounts};
+pub use samples::{Loss, Samples};
+pub use tokens::{Asking, Facts};
 pub use upgrades::UPGRADES_VIEW;
 
-use super::rows::{BLOCK_COLUMNS, Rows};
+use super::datasets::Kind;
+use super::fill::rows::Batch;
 use crate::clickhouse::Client;
 
 /// A reorg overwrites the hashes of the blocks that it replaced with zeros.
@@ -97,8 +104,32 @@ impl Store<'_> {
         self.numbers(&format!("groupArray(block_number) AS numbers {}", self.stored_blocks(blocks)))
     }
 
-    pub fn write_blocks(&self, rows: &Rows) -> Result<()> {
-        self.insert("canonical_blocks", BLOCK_COLUMNS, "FORMAT RowBinary", &rows.blocks)
+    /// Those below `end` that a reorg replaced, and that have no new hash yet.
+    pub fn withdrawn_blocks(&self, end: u64) -> Result<Vec<u64>> {
+        let chain = self.chain;
+        self.numbers(&format!(
+            "arraySort(groupArray(block_number)) AS numbers FROM canonical_blocks FINAL
+            WHERE {} AND NOT {NOT_WITHDRAWN} AND block_number >= (
+                SELECT min(reorg_from) FROM checkpoints WHERE chain_id = {chain} AND insert_version > 0)",
+            self.within(&(0..end))
+        ))
+    }
+
+    /// A row shows only once its block's hash is there too.
+    pub fn write(&self, kind: Kind, batch: &Batch) -> Result<()> {
+        // Merging each insert with itself takes a third of its time, and finds nothing.
+        let format = "SETTINGS optimize_on_insert = 0 FORMAT Native";
+        self.insert(kind.name(), &batch.columns.join(", "), format, &batch.native)
+    }
+
+    pub fn write_hashes(&self, hashes: &BTreeMap<u64, B256>, version: u64) -> Result<()> {
+        let mut body = Vec::new();
+        for (&number, hash) in hashes {
+            body.extend([self.chain, number, version].map(u64::to_le_bytes).as_flattened());
+            body.extend(hash.as_slice());
+        }
+        let columns = "chain_id, block_number, insert_version, block_hash";
+        self.insert("canonical_blocks", columns, "FORMAT RowBinary", &body)
     }
 
     pub fn write_checkpoint(&self, checkpoint: Checkpoint) -> Result<()> {
@@ -145,12 +176,6 @@ impl Store<'_> {
         ))?)
     }
 
-    /// Each line is a JSON array.
-    pub fn write_tokens(&self, lines: &str) -> Result<()> {
-        let columns = "chain_id, address, symbol, name, decimals";
-        self.insert("tokens", columns, "FORMAT JSONCompactEachRow", lines.as_bytes())
-    }
-
     /// The chain that a node told when it last answered.
     pub fn chain_of(&self, url_hash: u64) -> Result<Option<u64>> {
         let rows = format!("FROM scan_nodes WHERE url_hash = {url_hash} ORDER BY seen_at DESC");
@@ -189,4 +214,8 @@ impl Store<'_> {
         }
         Ok(())
     }
+}
+
+fn list_of(items: impl Iterator<Item = String>) -> String {
+    Vec::from_iter(items).join(", ")
 }

@@ -4,8 +4,8 @@ use anyhow::{Context, Result};
 use serde::Deserialize;
 
 use super::{STILL_HOLDS, Store};
-use crate::resolve::{Sighting, Sign};
-use crate::scan::rows::push_string;
+use crate::resolve::{Sign, Upgrade};
+use crate::scan::fill::rows::Cell;
 
 /// Its name and its query.
 pub const UPGRADES_VIEW: (&str, fn() -> String) = ("proxy_upgrades", || {
@@ -17,7 +17,7 @@ pub const UPGRADES_VIEW: (&str, fn() -> String) = ("proxy_upgrades", || {
 });
 
 impl Store<'_> {
-    pub fn sightings(&self) -> Result<Vec<Sighting>> {
+    pub fn upgrades(&self) -> Result<Vec<Upgrade>> {
         #[derive(Deserialize)]
         struct Row {
             proxy: String,
@@ -28,7 +28,7 @@ impl Store<'_> {
         }
         let query = format!("SELECT * FROM {} WHERE chain_id = {}", UPGRADES_VIEW.0, self.chain);
         let read = |row: Row| {
-            Ok(Sighting {
+            Ok(Upgrade {
                 chain: self.chain,
                 proxy: row.proxy.parse()?,
                 position: (row.block_number, row.log_index),
@@ -39,14 +39,14 @@ impl Store<'_> {
         self.client.rows(&query)?.into_iter().map(read).collect()
     }
 
-    pub fn write_sightings(&self, sightings: &[Sighting], checkpoint_version: u64) -> Result<()> {
+    pub fn write_upgrades(&self, upgrades: &[Upgrade], checkpoint_version: u64) -> Result<()> {
         let mut body = Vec::new();
-        for &Sighting { chain, proxy, position: (block, log_index), sign, target } in sightings {
+        for &Upgrade { chain, proxy, position: (block, log_index), sign, target } in upgrades {
             body.extend(
                 [chain, block, log_index, checkpoint_version].map(u64::to_le_bytes).concat(),
             );
             body.extend([proxy.0.0, target.0.0].concat());
-            push_string(&mut body, sign.name().as_bytes());
+            sign.name().write(&mut body);
         }
         let columns =
             "chain_id, block_number, log_index, checkpoint_version, address, target, kind";

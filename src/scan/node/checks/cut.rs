@@ -7,7 +7,7 @@ use std::collections::HashSet;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::scan::node::fingerprint::fingerprint;
-use crate::scan::node::{Filter, Log, Logs, Node, Refusal, Remedy};
+use crate::scan::node::{Cause, Filter, Log, Logs, Node, Refusal, Remedy};
 
 const MIN_LIMIT: usize = 2;
 
@@ -45,9 +45,10 @@ impl Node<'_> {
         }
         evidence.cut_at.store(length, Relaxed);
         let last = reply.logs.iter().map(|log| log.block_number).max().unwrap_or(0);
-        let cause = format!(
-            "the node cuts its lists at {length} logs, and has no eth_getBlockReceipts to give \
-            the rest; give another node with --rpc"
+        let cause = Cause::new(
+            "the node cuts its lists at {} logs, and has no eth_getBlockReceipts to give \
+            the rest; give another node with --rpc",
+            &[&length],
         );
         Err(Refusal::new(Remedy::AskForLess(last.checked_sub(filter.blocks.start)), cause))
     }
@@ -66,7 +67,7 @@ impl Node<'_> {
             }
         }
         if length >= MIN_LIKELY_LIMIT {
-            self.sizing.lock().unwrap().stay_at(width - width.div_ceil(length as u64));
+            self.sizings.logs.lock().unwrap().stay_at(width - width.div_ceil(length as u64));
         } else if !is_first_tie && self.evidence.cut_at.load(Relaxed) != length {
             self.evidence.saw_length(length + 1);
         }

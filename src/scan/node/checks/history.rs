@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::lacks_logs;
 use super::tip::DOUBTFUL_BLOCKS;
-use crate::scan::node::{Filter, Node, Refusal, Remedy};
+use crate::scan::node::{Cause, Filter, Node, Refusal, Remedy};
 
 /// A node prunes as it goes.
 const PROOF_LASTS: Duration = Duration::from_secs(600);
@@ -117,9 +117,10 @@ impl Node<'_> {
 }
 
 fn pruned(first: u64) -> Refusal {
-    let cause = format!(
-        "the node's history is pruned: the first block whose logs it has is {first}. \
-        Give an archive node with --rpc, or leave out the rest with --from-block {first}"
+    let cause = Cause::new(
+        "the node's history is pruned: the first block whose logs it has is {}. \
+        Give an archive node with --rpc, or leave out the rest with --from-block {}",
+        &[&first, &first],
     );
     Refusal::new(Remedy::Pruned, cause)
 }

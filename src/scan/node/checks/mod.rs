@@ -19,9 +19,10 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::time::Instant;
 
+pub(super) use tip::DOUBTFUL_BLOCKS;
 pub use tip::Tip;
 
-use super::{Filter, Header, Log, Node, Refusal, Remedy};
+use super::{Cause, Filter, Header, Log, Node, Refusal, Remedy};
 
 /// What a node has shown of itself.
 #[derive(Default)]
@@ -82,6 +83,7 @@ impl Node<'_> {
 }
 
 fn lacks_logs(block: u64) -> Refusal {
-    let cause = format!("the node is behind or pruned: it leaves out logs of block {block}");
-    Refusal::new(Remedy::AwaitLogs, cause)
+    let cause =
+        Cause::new("the node is behind or pruned: it leaves out logs of block {}", &[&block]);
+    Refusal::new(Remedy::AwaitContent, cause)
 }

@@ -7,14 +7,14 @@ use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
-use alloy_primitives::{Bloom, BloomInput};
+use alloy_primitives::{B256, Bloom, BloomInput};
 
 use super::lacks_logs;
 use crate::scan::Topics;
 use crate::scan::node::{Filter, Header, Log, Logs, Node, Refusal, Remedy};
 
 /// A load balancer drops a node that is further behind.
-pub(super) const DOUBTFUL_BLOCKS: u64 = 32;
+pub const DOUBTFUL_BLOCKS: u64 = 32;
 
 const HEADERS_AT_ONCE: usize = 16;
 
@@ -31,8 +31,9 @@ pub struct Tip<'a> {
 }
 
 impl<'a> Tip<'a> {
-    pub fn new(node: &'a Node<'a>, head: Header, first_unsettled: u64) -> Self {
-        let first_doubtful = first_unsettled.min((head.number + 1).saturating_sub(DOUBTFUL_BLOCKS));
+    pub fn new(node: &'a Node<'a>, head: Header, first_replaceable: u64) -> Self {
+        let first_doubtful =
+            first_replaceable.min((head.number + 1).saturating_sub(DOUBTFUL_BLOCKS));
         let headers = BTreeMap::from([(head.number, Some(head))]).into();
         Self { node, first_doubtful, headers, logs: Default::default() }
     }
@@ -50,6 +51,12 @@ impl<'a> Tip<'a> {
             found.extend(near.iter().filter_map(|number| Some((*number, known[number]?))));
         }
         Ok(found)
+    }
+
+    /// Whether this pass has seen another hash at that height.
+    pub fn contradicts(&self, number: u64, hash: B256) -> bool {
+        let known = self.headers.lock().unwrap();
+        known.get(&number).is_some_and(|header| header.is_none_or(|header| header.hash != hash))
     }
 
     pub fn check(&self, filter: &Filter, reply: &Logs) -> Result<(), Refusal> {

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use std::sync::{Condvar, Mutex, MutexGuard};
 use std::time::Duration;
 
-use super::node::{Greeting, Url};
+use crate::scan::node::{Greeting, Url};
 
 /// A node that is slower joins its chain's scan later.
 const WAIT_FOR_OTHERS: Duration = Duration::from_secs(2);

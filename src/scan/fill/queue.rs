@@ -7,7 +7,7 @@ use std::sync::{Arc, Condvar, Mutex};
 use alloy_primitives::Address;
 
 use super::coverage::Gap;
-use super::node::{Remedy, Sizing};
+use crate::scan::node::{Remedy, Sizing};
 
 /// A piece's first block, and a serial number.
 pub type Ticket = (u64, u64);
@@ -40,9 +40,16 @@ impl Piece {
     }
 
     pub fn wants(&self, address: Address, block: u64) -> bool {
-        let from = &self.gaps[self.gaps.partition_point(|gap| gap.address < address)..];
-        let mut own = from.iter().take_while(|gap| gap.address == address);
-        self.blocks.contains(&block) && own.any(|gap| gap.blocks.contains(&block))
+        self.blocks.contains(&block) && Gap::any_holds(&self.gaps, address, block)
+    }
+
+    /// The blocks of a dataset that is not asked for by address.
+    pub fn numbers(&self) -> Vec<u64> {
+        self.gaps
+            .iter()
+            .filter_map(|gap| gap.within(&self.blocks))
+            .flat_map(|gap| gap.blocks)
+            .collect()
     }
 
     fn halves(&self) -> impl Iterator<Item = Self> {
@@ -142,8 +149,8 @@ impl<'a> Queue<'a> {
         let (mut state, mut sizing) = (self.state.lock().unwrap(), self.sizing.lock().unwrap());
         match remedy {
             // The blocks that the node does have need not wait for the rest.
-            Remedy::AwaitLogs if piece.width() > 1 => piece.halves().for_each(|h| state.push(h)),
-            Remedy::AwaitLogs | Remedy::AwaitBlock | Remedy::AwaitNode | Remedy::StartOver => {
+            Remedy::AwaitContent if piece.width() > 1 => piece.halves().for_each(|h| state.push(h)),
+            Remedy::AwaitContent | Remedy::AwaitBlock | Remedy::AwaitNode | Remedy::StartOver => {
                 return false;
             }
             _ if piece.is_open => {

@@ -1,4 +1,4 @@
-//! Where a pass stands before it reads anything. A reorg, or a loss of stored logs, is undone here.
+//! Where a pass stands before it reads anything. A reorg, or a loss of stored rows, is undone here.
 
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
@@ -6,25 +6,25 @@ use std::sync::atomic::Ordering::Relaxed;
 use alloy_primitives::B256;
 use anyhow::{Context, Result};
 
-use super::memory::Stored;
-use super::node::{Finality, Header, Node, Refusal, Remedy, changed, lacks};
-use super::pass::Chain;
-use super::store::{Checkpoint, Store};
-use super::{Mode, Notice};
+use super::Chain;
+use crate::scan::memory::Stored;
+use crate::scan::node::{Cause, Finality, Header, Node, Refusal, Remedy, changed, lacks};
+use crate::scan::store::{Checkpoint, Store};
+use crate::scan::{Mode, Notice};
 
 /// Stands in for the `finalized` tag on a chain that lacks it: two of Ethereum's epochs.
 const ASSUMED_FINALITY: u64 = 64;
 
-/// Older blocks are treated as settled even if they are not final. A reorg of them is still noticed.
-pub const MAX_UNSETTLED: u64 = 1024;
+/// Older blocks are read as if they were final. A reorg of them is still noticed.
+pub const MAX_REPLACEABLE: u64 = 1024;
 
 /// What the caller knows as a pass begins.
 #[derive(Clone, Copy)]
 pub struct Occasion {
     pub head: Header,
-    /// Whether the unsettled blocks are read again.
+    /// Whether the blocks that are not final are read again.
     pub rereads: bool,
-    /// Whether the node is trusted to replace blocks that were final. A stand-in is not.
+    /// Whether the node is trusted to replace blocks that were final. A fallback node is not.
     pub is_trusted: bool,
 }
 
@@ -38,14 +38,14 @@ pub struct Start {
     pub blocks: Range<u64>,
     pub finalized: Option<u64>,
     /// The first block that may still be replaced.
-    pub first_unsettled: u64,
+    pub first_replaceable: u64,
     pub head: Header,
     /// The highest stored block, if the node lacks it and so can only help with history.
     pub lacking: Option<u64>,
 }
 
 impl Chain<'_> {
-    pub(super) fn start(&mut self, node: &Node, occasion: Occasion) -> Result<(Start, Stored)> {
+    pub fn start(&mut self, node: &Node, occasion: Occasion) -> Result<(Start, Stored)> {
         let (store, repair) = (self.store, self.options.mode == Mode::Repair);
         // The version is taken before the anchor is confirmed, so the later of two observers wins.
         let mut checkpoint = store.checkpoint()?;
@@ -75,13 +75,15 @@ impl Chain<'_> {
             version = version.max(replaced.next_version);
             // The checkpoint's new version voids the coverage, before any block is hidden.
             checkpoint = Some(self.rewind(old, from, version)?);
-            store.withdraw(from.max(replaced.lowest_block)..top + 1, version)?;
+            // Blocks just below the lowest one that we had may be replaced too.
+            let lowest = replaced.lowest_block.saturating_sub(MAX_REPLACEABLE);
+            store.withdraw(from.max(lowest)..top + 1, version)?;
             (self.report)(Notice::Reorg { first: from, last: top });
             let first = from.max(store.first_covered()?.unwrap_or(self.options.from_block));
             self.memory.replaced_from = self.memory.replaced_from.into_iter().chain([first]).min();
         } else if head.number < top {
             // Above the last hash that it shares with us, it may be on another fork.
-            let shared = reached.filter(|_| node.has_stand_in).ok_or_else(|| lacks(top))?;
+            let shared = reached.filter(|_| node.has_fallback).ok_or_else(|| lacks(top))?;
             (lacking, end) = (Some(top), end.min(shared.0 + 1));
         }
         let stored = self.stored(&mut checkpoint, &mut version, occasion.rereads)?;
@@ -90,8 +92,9 @@ impl Chain<'_> {
             Some(from) if repair => self.options.from_block.min(from)..end,
             from => self.options.from_block.min(from.unwrap_or(u64::MAX))..asked_end.min(end),
         };
-        let first_unsettled = finalized.map_or(0, |number| number + 1);
-        let first_unsettled = first_unsettled.max((head.number + 1).saturating_sub(MAX_UNSETTLED));
+        let first_replaceable = finalized.map_or(0, |number| number + 1);
+        let first_replaceable =
+            first_replaceable.max((head.number + 1).saturating_sub(MAX_REPLACEABLE));
         let (version, has_senders) = (version + 1, self.options.senders.load(Relaxed));
         self.memory.has_all_senders &= has_senders;
         let start = Start {
@@ -101,14 +104,14 @@ impl Chain<'_> {
             anchor,
             blocks,
             finalized,
-            first_unsettled,
+            first_replaceable,
             head,
             lacking,
         };
         Ok((start, stored))
     }
 
-    /// The copy of the small tables, once it is sure that the logs which they vouch for are there.
+    /// The copy of the small tables, once it is sure that the rows which they vouch for are there.
     fn stored(
         &mut self,
         checkpoint: &mut Option<Checkpoint>,
@@ -116,17 +119,21 @@ impl Chain<'_> {
         looks_for_loss: bool,
     ) -> Result<Stored> {
         let (store, old) = (self.store, checkpoint.unwrap_or_default());
-        let kept = self.memory.stored.take().filter(|stored| stored.holds_for(old.version));
+        let mut kept = self.memory.stored.take();
+        if let Some(outdated) = kept.take_if(|stored| !stored.holds_for(old.version)) {
+            self.memory.has_all_senders &= !outdated.owes_senders;
+        }
+        let (kinds, from_block) = (&self.options.selection.datasets, self.options.from_block);
         let is_new = kept.is_none();
         let stored = kept.map_or_else(|| Stored::read(store, old.version), Ok)?;
         if (is_new || looks_for_loss)
-            && let Some(first) = stored.marks.first_lost(store, self.options.from_block, is_new)?
+            && let Some(loss) = stored.samples.first_loss(store, kinds, from_block, is_new)?
         {
             // What was read below --from-block for factories and beacons has gone with them.
-            let from = if first == self.options.from_block { 0 } else { first };
+            let from = if loss.first == from_block { 0 } else { loss.first };
             *version += 1;
             *checkpoint = Some(self.rewind(old, from, *version)?);
-            (self.report)(Notice::Lost { first });
+            (self.report)(Notice::Lost(loss));
             return Stored::read(store, *version);
         }
         Ok(stored)
@@ -175,7 +182,8 @@ fn refuse_other_history(store: Store, first_replaced: u64) -> Result<()> {
     let Some(finalized) = store.finalized()? else { return Ok(()) };
     match store.block_at_or_below(finalized)? {
         Some((block, _)) if block >= first_replaced => {
-            let cause = format!("the node has another hash for block {block}, which is final");
+            let cause =
+                Cause::new("the node has another hash for block {}, which is final", &[&block]);
             Err(Refusal::new(Remedy::Nothing, cause).into())
         }
         _ => Ok(()),

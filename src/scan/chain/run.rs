@@ -7,20 +7,18 @@ use std::time::{Duration, Instant};
 use anyhow::{Error, Result, ensure};
 use backon::{BlockingRetryable, ExponentialBuilder};
 
-use super::contracts::Contracts;
-use super::node::{Header, Node, Refusal, Remedy};
-use super::pass::Chain;
-use super::roster::Roster;
-use super::stand_ins::StandIns;
-use super::start::Occasion;
-use super::store::Store;
-use super::{Mode, Notice, Options, Report, UNKNOWN_CHAIN};
+use super::fallback::Nodes;
+use super::{Chain, Occasion, Roster};
 use crate::clickhouse::{self, Client};
+use crate::scan::contracts::Contracts;
+use crate::scan::node::{Header, Node, Refusal, Remedy};
+use crate::scan::store::Store;
+use crate::scan::{Mode, Notice, Options, Report, UNKNOWN_CHAIN};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(200);
 const MAX_PAUSE: Duration = Duration::from_secs(10);
 
-/// The unsettled blocks are read again every so many polls, and in at most that share of the time.
+/// Blocks that are not final are read again every so many polls, and in at most that share of the time.
 const POLLS_PER_REREAD: u32 = 5;
 
 /// A node that still does not answer is soon recorded again, so an error here costs nothing.
@@ -44,19 +42,21 @@ pub fn scan(
     }
     report(Notice::Connected { chain: id });
     let (store, (progress, memory)) = (Store { client, chain: id }, Default::default());
-    let options = &options.scope.settle(store, options).inspect_err(|_| roster.end(id))?;
+    let (options, unremembered) =
+        &options.scope.on_chain(store, options).inspect_err(|_| roster.end(id))?;
+    let unremembered = unremembered.clone();
     let follower = Follower {
-        chain: Chain { store, options, report, progress, memory },
+        chain: Chain { store, options, report, progress, memory, unremembered },
         contracts: contracts.read().unwrap().clone(),
         head: None,
         reread_at: Instant::now(),
     };
-    let outcome = follower.run(StandIns::new(roster, id, options, report), contracts);
+    let outcome = follower.run(Nodes::new(roster, id, options, report), contracts);
     roster.end(id);
     outcome
 }
 
-/// The node's chain, or `None` if it stays silent and others of the chain that it had stand in.
+/// The node's chain, or `None` if it stays silent and the chain that it had has other nodes.
 fn connect(
     client: &Client,
     roster: &Roster,
@@ -111,12 +111,13 @@ struct Follower<'a> {
 }
 
 impl Follower<'_> {
-    fn run(mut self, mut nodes: StandIns, contracts: &RwLock<Arc<Contracts>>) -> Result<()> {
+    fn run(mut self, mut nodes: Nodes, contracts: &RwLock<Arc<Contracts>>) -> Result<()> {
         let Chain { store, options, report, .. } = self.chain;
         ensure!(
             options.mode != Mode::Repair || store.checkpoint()?.is_some(),
             "there is nothing to repair, as this chain has not been scanned"
         );
+        self.tell_if_chain_has_no_contract();
         loop {
             let commits = self.chain.progress.commits;
             let retries = Retries { options, report, since: Instant::now() };
@@ -152,13 +153,20 @@ impl Follower<'_> {
             let memory = &mut self.chain.memory;
             (memory.stored, memory.family) = Default::default();
             (self.contracts, self.head) = (contracts, None);
+            self.tell_if_chain_has_no_contract();
+        }
+    }
+
+    fn tell_if_chain_has_no_contract(&self) {
+        if self.contracts.on_chain(self.chain.store.chain).listed.is_empty() {
+            (self.chain.report)(Notice::NoContracts { chains: &self.contracts.chains() });
         }
     }
 
     fn step(&mut self, node: &Node, is_trusted: bool) -> Result<()> {
         let outcome = self.pass_if_due(node, is_trusted);
         self.chain.memory.is_known_healthy &= outcome.is_ok();
-        outcome
+        self.chain.await_sync().and(outcome)
     }
 
     fn pass_if_due(&mut self, node: &Node, is_trusted: bool) -> Result<()> {
@@ -170,7 +178,8 @@ impl Follower<'_> {
             return Ok(());
         }
         let occasion = Occasion { head, rereads, is_trusted };
-        self.head = Some(self.chain.pass(node, &self.contracts, occasion)?);
+        let contracts = self.contracts.on_chain(self.chain.store.chain);
+        self.head = Some(self.chain.pass(node, contracts, occasion)?);
         if rereads {
             // The pass may have been a long read of history.
             let took = started.elapsed().min(MAX_PAUSE).max(options.poll_interval);
@@ -202,14 +211,17 @@ impl Retries<'_> {
 
     fn gives_up(&self, error: &Error) -> bool {
         let is_late = self.since.elapsed() >= self.options.retry_for;
-        stays(error) || is_late && self.options.mode != Mode::Follow
+        stays(error)
+            || self.options.sync_has_failed()
+            || is_late && self.options.mode != Mode::Follow
     }
 
     /// A reorg under a pass, or a node that lags for a moment, is no failure unless it goes on.
     fn record(&self, store: Store, host: &str, error: &Error) {
         let remedy = error.downcast_ref::<Refusal>().map(|refusal| refusal.remedy);
-        let is_routine = matches!(remedy, Some(Remedy::StartOver | Remedy::AwaitLogs));
-        if !is_routine || self.since.elapsed() >= MAX_PAUSE || self.gives_up(error) {
+        let is_routine = matches!(remedy, Some(Remedy::StartOver | Remedy::AwaitContent));
+        let counts = !is_routine || self.since.elapsed() >= MAX_PAUSE || self.gives_up(error);
+        if counts && *self.options.has_synced.wait() {
             // It may be ClickHouse that is down, and the caller reports the error in any case.
             let _ = store.write_failure(&format!("{host}: {error:#}"));
         }

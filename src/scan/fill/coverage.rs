@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
+use std::sync::Arc;
 
 use alloy_primitives::{Address, keccak256};
 use foldhash::{HashMap, HashSet};
@@ -17,6 +18,49 @@ const JOINED_AT: usize = 16;
 pub struct Gap {
     pub address: Address,
     pub blocks: Range<u64>,
+}
+
+/// Stands in a gap of a dataset that is not asked for by address.
+pub const ALL_CONTRACTS: Address = Address::ZERO;
+
+impl Gap {
+    /// The same blocks as gaps that are in order and do not touch.
+    pub fn for_all_contracts(blocks: impl IntoIterator<Item = Range<u64>>) -> Arc<[Self]> {
+        let mut ranges = Ranges::default();
+        blocks.into_iter().for_each(|blocks| _ = ranges.add(ALL_CONTRACTS, blocks));
+        let joined = ranges.0.into_values().flatten();
+        joined.map(|blocks| Self { address: ALL_CONTRACTS, blocks }).collect()
+    }
+
+    /// The gaps are in the order of their addresses.
+    pub fn any_holds(gaps: &[Self], address: Address, block: u64) -> bool {
+        let from = &gaps[gaps.partition_point(|gap| gap.address < address)..];
+        from.iter().take_while(|gap| gap.address == address).any(|gap| gap.blocks.contains(&block))
+    }
+
+    pub fn within(&self, blocks: &Range<u64>) -> Option<Self> {
+        let blocks = self.blocks.start.max(blocks.start)..self.blocks.end.min(blocks.end);
+        (!blocks.is_empty()).then_some(Self { address: self.address, blocks })
+    }
+}
+
+/// Gaps that a reading is to fill, and the key that their coverage is filed under.
+pub struct Claim {
+    pub key: String,
+    /// In the order of their addresses.
+    pub gaps: Arc<[Gap]>,
+}
+
+impl Claim {
+    pub fn contracts(&self) -> usize {
+        self.gaps.chunk_by(|a, b| a.address == b.address).count()
+    }
+
+    /// From its lowest block to its highest.
+    pub fn span(&self) -> Option<Range<u64>> {
+        let all = self.gaps.iter().map(|gap| gap.blocks.clone());
+        all.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))
+    }
 }
 
 /// Each one's ranges are in order, and no two touch.
@@ -113,13 +157,22 @@ impl Coverage {
         parts
     }
 
-    /// The parts of `wanted` that are not covered, or that are to be read `again`.
-    pub fn gaps(&self, address: Address, wanted: Range<u64>, again: &Range<u64>) -> Vec<Gap> {
-        let outside_again = |range: &Range<u64>| {
-            [range.start..range.end.min(again.start), range.start.max(again.end)..range.end]
+    /// The parts of `wanted` that are not covered.
+    pub fn gaps(&self, address: Address, wanted: Range<u64>) -> Vec<Gap> {
+        self.gaps_forgetting(address, wanted, &(0..0))
+    }
+
+    /// The same, as if the `forgotten` blocks had never been read.
+    pub fn gaps_forgetting(
+        &self,
+        address: Address,
+        wanted: Range<u64>,
+        forgotten: &Range<u64>,
+    ) -> Vec<Gap> {
+        let remembered = |range: &Range<u64>| {
+            [range.start..range.end.min(forgotten.start), range.start.max(forgotten.end)..range.end]
         };
-        let covered =
-            self.of_contracts.0.get(&address).into_iter().flatten().flat_map(outside_again);
+        let covered = self.of_contracts.0.get(&address).into_iter().flatten().flat_map(remembered);
         let (mut gaps, mut from) = (Vec::new(), wanted.start);
         for range in covered.filter(|range| !range.is_empty()) {
             gaps.push(from..range.start.min(wanted.end));
@@ -180,7 +233,7 @@ mod tests {
             }
             let (wanted, again) = (range(40), range(8));
             let is_gap = |n: &u64| again.contains(n) || !added.iter().any(|r| r.contains(n));
-            let gaps = coverage.gaps(Address::ZERO, wanted.clone(), &again);
+            let gaps = coverage.gaps_forgetting(Address::ZERO, wanted.clone(), &again);
             assert!(gaps.into_iter().flat_map(|gap| gap.blocks).eq(wanted.filter(is_gap)));
         }
     }

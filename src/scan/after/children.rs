@@ -1,7 +1,4 @@
-//! Finds the children of factories in the stored logs, and how far back each must be read.
-//!
-//! A "factory" may also list contracts that are older than its event. So a child's earlier blocks
-//! are skipped only where the node says that it had no code then.
+//! Finds the children of factories in the stored logs.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -10,11 +7,10 @@ use alloy_primitives::{Address, hex};
 use anyhow::Result;
 use serde::Deserialize;
 
-use super::contracts::Factory;
-use super::node::Node;
-use super::store::Store;
 use crate::decode::{Decoder, Params};
 use crate::resolve::addresses_at;
+use crate::scan::contracts::Factory;
+use crate::scan::store::Store;
 
 const PAGE_ROWS: usize = 20_000;
 
@@ -96,40 +92,4 @@ fn addresses(params: &Params, factory: &Factory) -> Vec<Address> {
     let at =
         (0..params.keys.count()).find(|&at| params.keys.get(at) == factory.parameter.as_bytes());
     at.map(|at| addresses_at(params.values.get(at), &factory.path)).unwrap_or_default()
-}
-
-/// Those that had no code before they were named, or `None` if the node cannot say for any of
-/// them. They are in the order of their blocks.
-pub fn newborn(
-    node: &Node,
-    factories: &[Factory],
-    children: &[(Address, Child)],
-) -> Option<Vec<(Address, Child)>> {
-    // A node may answer "no code" for a state that it lacks. The factory was there, as it logged.
-    let has_state = |(_, child): &(Address, Child)| {
-        node.had_code(&[(factories[child.factory].address, child.named_at)]) == [Some(true)]
-    };
-    let first = children.first()?;
-    let known = match has_state(first) {
-        true => children,
-        false => &children[children.partition_point(|child| !has_state(child))..],
-    };
-    let before = known.iter().map(|(address, child)| (*address, child.named_at - 1));
-    let answers = known.iter().zip(node.had_code(&Vec::from_iter(before)));
-    let newborn = answers.filter(|(_, had_code)| *had_code == Some(false));
-    (!known.is_empty()).then(|| newborn.map(|(child, _)| *child).collect())
-}
-
-/// The first of `blocks` in which the contract may have had code, or else their end.
-pub fn first_with_code(node: &Node, address: Address, blocks: Range<u64>) -> u64 {
-    let had_none = |block| node.had_code(&[(address, block)]) == [Some(false)];
-    if blocks.is_empty() || had_none(blocks.end - 1) {
-        return blocks.end;
-    }
-    let mut unknown = blocks.start..blocks.end - 1;
-    while !unknown.is_empty() {
-        let middle = unknown.start.midpoint(unknown.end);
-        if had_none(middle) { unknown.start = middle + 1 } else { unknown.end = middle }
-    }
-    unknown.start
 }

@@ -8,15 +8,15 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Error, Result};
 
-use super::node::{Node, Refusal, Remedy};
 use super::roster::Roster;
-use super::{Notice, Options, Report, parallel};
+use crate::scan::node::{Node, Refusal, Remedy};
+use crate::scan::{Notice, Options, Report, parallel};
 
 const COMPARE_EVERY: Duration = Duration::from_secs(2);
 const FIRST_REST: Duration = Duration::from_secs(4);
 const MAX_REST: Duration = Duration::from_secs(300);
 
-pub struct StandIns<'a> {
+pub struct Nodes<'a> {
     roster: &'a Roster<'a>,
     chain: u64,
     options: &'a Options,
@@ -46,7 +46,7 @@ impl Member<'_> {
     }
 }
 
-impl<'a> StandIns<'a> {
+impl<'a> Nodes<'a> {
     pub fn new(roster: &'a Roster, chain: u64, options: &'a Options, report: Report<'a>) -> Self {
         Self { roster, chain, options, report, members: Vec::new(), current: 0, compared_at: None }
     }
@@ -74,12 +74,12 @@ impl<'a> StandIns<'a> {
                 return Ok(());
             };
             let Some(refusal) = error.downcast_ref::<Refusal>() else { return Err(error) };
-            if !matches!(refusal.remedy, Remedy::StartOver | Remedy::AwaitLogs) {
+            if !matches!(refusal.remedy, Remedy::StartOver | Remedy::AwaitContent) {
                 // An outage looks like a request that is too large, and teaches wrong sizes.
-                *member.node.sizing.get_mut().unwrap() = Default::default();
+                member.node.sizings = Default::default();
             }
             member.fail();
-            let (has_others, host) = (member.node.has_stand_in, member.node.url.host.clone());
+            let (has_others, host) = (member.node.has_fallback, member.node.url.host.clone());
             if untried.len() == 0 && is_final(&error) {
                 untried = self.admit(self.options.timeout);
             }
@@ -109,7 +109,7 @@ impl<'a> StandIns<'a> {
                 self.members.push(Member { place, node, head: 0, rest: None });
             }
         }
-        self.members.iter_mut().for_each(|member| member.node.has_stand_in = told.len() > 1);
+        self.members.iter_mut().for_each(|member| member.node.has_fallback = told.len() > 1);
         Vec::from_iter(before..self.members.len()).into_iter()
     }
 
