@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benches import dump, functions
+from benches import dump, functions, upkeep
 from benches.growth import idle_report, stress_cases
 from benches.libraries import glaciers_cases, tiders_cases
 from benches.models import model_cases
@@ -19,7 +19,18 @@ from tests.support.clickhouse import ROOT, ClickHouse
 from tests.support.tables import write_sample
 
 USUAL_PARTS = ["logs", "calls", "models"]
-PARTS = [*USUAL_PARTS, "scale", "stored", "tenfold", "stress", "decoder", "glaciers", "tiders"]
+PARTS = [
+    *USUAL_PARTS,
+    "scale",
+    "stored",
+    "upkeep",
+    "follow",
+    "tenfold",
+    "stress",
+    "decoder",
+    "glaciers",
+    "tiders",
+]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -110,6 +121,10 @@ def bench(args: argparse.Namespace, folder: Path) -> None:
     if "stored" in args.parts and args.contracts:
         for title, cases in stored_cases(clickhouse, args.rows, args.contracts, folder):
             run(title, cases)
+    if "upkeep" in args.parts and args.contracts:
+        upkeep.report_costs(clickhouse, 2 * args.rows, args.contracts, folder)
+    if "follow" in args.parts and args.contracts:
+        upkeep.report_long_follow(clickhouse, args.contracts, folder)
     if "tenfold" in args.parts:
         run("Ten times the logs", functions.growth_cases(clickhouse, args.rows))
     if "stress" in args.parts:

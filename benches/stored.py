@@ -1,15 +1,23 @@
 """The stored table: its first fill, its size, look-ups, and how soon it has a new block."""
 
 import contextlib
+import itertools
 import json
 import statistics
 import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from benches.functions import TRANSFER_HASH
-from benches.models import HAND_WRITTEN, REPLACING, create_logs, every_column
+from benches.models import (
+    FIRST_TIME,
+    HAND_WRITTEN,
+    REPLACING,
+    SECONDS_PER_BLOCK,
+    create_logs,
+    every_column,
+)
 from benches.timing import Case, progress
 from tests.support.clickhouse import BINARY, ClickHouse, evm_decode, literal
 from tests.support.node import Node
@@ -49,26 +57,28 @@ def size(clickhouse: ClickHouse, table: str, column: str = "bytes_on_disk") -> i
     return int(clickhouse.value(f"SELECT sum({column}) FROM system.parts WHERE {where}"))
 
 
+def seconds_of(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
 def fill(clickhouse: ClickHouse, rows: int, folder: Path) -> str:
     """Creates `events` and `by_block`, and says what that took."""
     progress(f"Storing {rows:,} logs")
     create_logs(clickhouse, rows, REPLACING)
     sync = ["sync", "--dir", folder, "--url", f"{clickhouse.url}&max_memory_usage={ONE_GB}"]
     evm_decode(*sync, "--logs", "logs")
-    start = time.perf_counter()
-    evm_decode(*sync, "--into", "events")
-    ours = time.perf_counter() - start
+    ours = seconds_of(lambda: evm_decode(*sync, "--into", "events"))
     evm_decode(*sync, "--typed", "token,pool")
-    clickhouse.run("OPTIMIZE TABLE events FINAL; CREATE TABLE plain AS events")
-    start = time.perf_counter()
-    clickhouse.run("INSERT INTO plain SELECT * FROM decoded_logs")
-    plain = time.perf_counter() - start
-    clickhouse.run(f"DROP TABLE plain SYNC; {BY_BLOCK}; OPTIMIZE TABLE blocks FINAL")
+    clickhouse.run("OPTIMIZE TABLE events FINAL")
+    view = seconds_of(lambda: clickhouse.text(every_column("SELECT * FROM decoded_logs")))
+    clickhouse.run(f"{BY_BLOCK}; OPTIMIZE TABLE blocks FINAL")
     disk = size(clickhouse, "events")
     return (
-        f"The first fill of {rows:,} logs, in 1 GB: {ours:.1f} s, {ours / plain:.2f}x a plain"
-        f" INSERT.\nDisk: {disk / 2**20:.0f} MiB, {disk / size(clickhouse, 'blocks'):.2f}x a block"
-        " in each row."
+        f"The first fill of {rows:,} logs, in 1 GB: {ours:.1f} s, {ours / view:.2f}x reading"
+        f" them from the view.\nDisk: {disk / 2**20:.0f} MiB,"
+        f" {disk / size(clickhouse, 'blocks'):.2f}x a block in each row."
     )
 
 
@@ -81,13 +91,13 @@ def look_ups(clickhouse: ClickHouse, rows: int) -> list[Case]:
         WHERE block_number = {rows // 600} GROUP BY `to` ORDER BY count(), `to` DESC LIMIT 1""")
     endings = {
         "one pool": f"WHERE contract_address = {literal(pool)} AND event_name = 'Swap'",
-        "one transaction": f"WHERE transaction_hash = {literal(transaction[2:])}",
+        "one transaction": f"WHERE transaction_hash = {literal(transaction)}",
         "one wallet": f"WHERE decoded_params['to'] = {literal(wallet)}",
         "the latest ten": "ORDER BY block_number DESC, log_index DESC LIMIT 10",
         "the same by time": "ORDER BY block_timestamp DESC, log_index DESC LIMIT 10",
     }
     typed = {
-        "one pool": pools and f"pool__swap_c420 WHERE address = '0x{pool}'",
+        "one pool": pools and f"pool__swap_c420 WHERE address = '{pool}'",
         "one transaction": f"token__transfer WHERE tx_hash = {literal(transaction)}",
         "one wallet": f"token__transfer WHERE `to` = {literal(wallet)}",
     }
@@ -124,19 +134,30 @@ def seconds_until_stored(clickhouse: ClickHouse, block: int) -> float:
     while not (clickhouse.value("EXISTS events") and clickhouse.value(query)):
         if time.perf_counter() > start + 120:
             raise RuntimeError(f"block {block} was not stored")
-        time.sleep(0.05)
+        time.sleep(0.02)
     return time.perf_counter() - start
 
 
+def add_block(clickhouse: ClickHouse, block: int) -> None:
+    clickhouse.run(f"""INSERT INTO logs SELECT * REPLACE ({block} AS block_number,
+            toDateTime({FIRST_TIME + SECONDS_PER_BLOCK * block}) AS block_timestamp)
+        FROM (SELECT * FROM logs WHERE block_number = 1 LIMIT 1 BY log_index)""")
+
+
 def from_raw_table(clickhouse: ClickHouse, folder: Path) -> str:
-    last, seconds = clickhouse.value("SELECT max(block_number) FROM logs"), []
+    blocks = itertools.count(clickhouse.value("SELECT max(block_number) + 1 FROM logs"))
+
+    def new_block(pause: float = 1) -> float:
+        time.sleep(pause)
+        add_block(clickhouse, block := next(blocks))
+        return seconds_until_stored(clickhouse, block)
+
     with following("sync", "--dir", folder, "--url", clickhouse.url):
-        for block in range(last + 1, last + 2 + NEW_BLOCKS):
-            clickhouse.run(f"""INSERT INTO logs SELECT * REPLACE ({block} AS block_number)
-                FROM (SELECT * FROM logs FINAL WHERE block_number = 1)""")
-            seconds.append(seconds_until_stored(clickhouse, block))
-            time.sleep(1)
-    return f"A new block, from the raw table: {statistics.median(seconds[1:]):.2f} s."
+        new_block()
+        usual = statistics.median(new_block() for _ in range(NEW_BLOCKS))
+        clickhouse.run("SYSTEM START MERGES logs; OPTIMIZE TABLE logs FINAL")
+        merged = new_block(pause=0)
+    return f"A new block, from the raw table: {usual:.2f} s; after a large merge: {merged:.2f} s."
 
 
 def from_node(clickhouse: ClickHouse, folder: Path) -> str:
