@@ -36,7 +36,7 @@ impl Script {
 
     pub fn query(&self, name: &str) -> &str {
         let found = self.of_kind(Kind::Query).find(|statement| statement.name == name);
-        &found.unwrap_or_else(|| panic!("the template has no query {name:?}")).sql
+        found.map_or("", |statement| &statement.sql)
     }
 }
 

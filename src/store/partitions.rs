@@ -158,7 +158,7 @@ impl Stored {
     /// table's settings have them removed within seconds, unless a query is reading them.
     pub(super) fn wait_until_replaced_parts_are_gone(&self) -> Result<()> {
         let is_safe: bool = self.client.value(&format!(
-            "SELECT toBool(arrayMap(toUInt32OrZero, splitByChar('.', version())) >= {KEEPS_REPLACED_PARTS_GONE}) AS value"
+            "SELECT toBool(arrayMap(part -> toUInt32OrZero(part), splitByChar('.', version())) >= {KEEPS_REPLACED_PARTS_GONE}) AS value"
         ))?;
         if is_safe {
             return Ok(());

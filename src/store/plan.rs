@@ -14,8 +14,8 @@ use super::state::State;
 const ROWS_IN_SLICE: u64 = 1_000_000;
 const SPANS_IN_SLICE: usize = 100;
 
-/// Deleting rewrites whole parts, so several slices share one delete.
-const SLICES_IN_STEP: usize = 16;
+/// Deleting rewrites whole parts, and merges begin once rows are moved in. So slices share a step.
+const SLICES_IN_STEP: usize = 8;
 
 /// So few blocks make one slice, without a count of their rows.
 const FEW_BLOCKS: u64 = 300;
@@ -61,10 +61,7 @@ impl Stored {
             for slice in slices {
                 let is_new = slice.last_block > reached;
                 let takes_more = |step: &&mut Step| {
-                    let is_rewritten = |span| state.partitions.iter().any(|one| one.span() == span);
-                    let partition = partition_of(step.span());
-                    partition == partition_of(slice.spans[0])
-                        && is_rewritten(partition)
+                    partition_of(step.span()) == partition_of(slice.spans[0])
                         && step.slices.len() < SLICES_IN_STEP
                         && step.is_new == is_new
                 };

@@ -28,8 +28,8 @@ impl Syncer<'_> {
         Ok(())
     }
 
-    /// The server rewrites a view's definition, so the ledger pairs each of ours with what it
-    /// became. `functions` count too, as their bodies are pasted into a view.
+    /// The ledger pairs each view of ours with the one that the server made of it. `functions`
+    /// count too, as their bodies are pasted into a view.
     pub(super) fn objects(&mut self, script: &Script, functions: &Script) -> Result<()> {
         let (ledger, functions) =
             (Ledger { client: self.client, owner: "views" }, functions.to_string());
@@ -113,10 +113,11 @@ impl Syncer<'_> {
         }
     }
 
-    /// A hash of the definition of each of the database's tables and views.
+    /// What changes whenever one of the database's tables or views is made anew. Their statements
+    /// would tell too, but the server takes long to write those out.
     fn definitions(&self) -> Result<HashMap<String, String>> {
         let pairs: Vec<[String; 2]> = self.client.values(
-            "SELECT [name, hex(sipHash128(create_table_query))] AS value
+            "SELECT [name, if(empty(uuid), toString(metadata_modification_time), toString(uuid))] AS value
             FROM system.tables WHERE database = currentDatabase()",
         )?;
         Ok(pairs.into_iter().map(|[name, definition]| (name, definition)).collect())

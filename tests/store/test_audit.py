@@ -3,7 +3,7 @@
 import json
 import re
 
-from raw import Raw, eventually
+from raw import KEY, Raw, eventually
 
 from chain import word
 from tests.support.clickhouse import ROOT
@@ -51,7 +51,8 @@ def hide_a_change_from_the_parts(raw):
     return lambda key, amount: raw.ch.run(f"INSERT INTO amount VALUES ({key}, '{word(amount)}')")
 
 
-def test_a_follower_mends_what_no_part_shows(raw):
+def test_a_follower_mends_what_no_part_shows(ch, url, tmp_path):
+    raw = Raw(ch, url, tmp_path, f"MergeTree {KEY}")
     raw.add(1, 5000, logs=1)
     set_amount = hide_a_change_from_the_parts(raw)
     set_amount(0, 1)
@@ -66,7 +67,7 @@ def test_a_follower_mends_what_no_part_shows(raw):
 
 
 def test_a_restart_doubles_no_row(own_server, tmp_path):
-    raw = Raw(own_server, own_server.url, tmp_path)
+    raw = Raw(own_server, own_server.url, tmp_path, f"MergeTree {KEY}")
     raw.add(1, 1000, logs=1)
     raw.start()
     raw.add(500, logs=1, fork=1)

@@ -196,10 +196,8 @@ def test_a_key_without_the_block_hides_and_shows_rows_of_other_blocks(ch, url, t
     assert raw.same() == 5 and ch.value("SELECT max(block_number) FROM kept") == 5
 
 
-def test_a_small_change_reads_the_table_once(raw, proxy, real_server):
-    raw.ch.run(
-        f"CREATE OR REPLACE TABLE raw AS raw ENGINE = MergeTree {KEY} SETTINGS index_granularity = 256"
-    )
+def test_a_small_change_reads_the_table_once(ch, url, tmp_path, proxy, real_server):
+    raw = Raw(ch, url, tmp_path, f"MergeTree {KEY} SETTINGS index_granularity = 256")
     raw.list(dict.fromkeys(TOKENS[:3], "value") | {TOKENS[3]: "wad"})
     raw.add(1, 1000, logs=100)
     raw.start()

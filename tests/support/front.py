@@ -46,6 +46,7 @@ class Front(ThreadingHTTPServer):
         # Embedded, 25.8 never finishes a drop, and would wait for ever.
         text = text.removesuffix(b" SYNC")
         settings = {name: value for name, value in parameters.items() if name not in NOT_SETTINGS}
+        output_format = parameters.get("default_format", "TSV")
         with self.lock, tempfile.NamedTemporaryFile() as file:
             if insert := _INSERT_OF_ROWS.match(text):
                 # The engine takes a query as text, so rows reach it through a file.
@@ -54,15 +55,13 @@ class Front(ThreadingHTTPServer):
                 path = file.name.encode()
                 text = b"%s SELECT * FROM file('%s', %s)" % (insert[1], path, insert[2])
             self.query(f"USE `{parameters.get('database', 'default')}`")
-            changed = []
+            if not settings:
+                return self.query(text.decode(), output_format)
+            self.query("SET " + ", ".join(f"{n} = {literal(v)}" for n, v in settings.items()))
             try:
-                for name, value in settings.items():
-                    self.query(f"SET {name} = {literal(value)}")
-                    changed.append(name)
-                return self.query(text.decode(), parameters.get("default_format", "TSV"))
+                return self.query(text.decode(), output_format)
             finally:
-                for name in changed:
-                    self.query(f"SET {name} = DEFAULT")
+                self.query("SET " + ", ".join(f"{name} = DEFAULT" for name in settings))
 
 
 class _Handler(BaseHTTPRequestHandler):
