@@ -12,6 +12,7 @@ from benches.growth import idle_report, stress_cases
 from benches.libraries import glaciers_cases, tiders_cases
 from benches.models import model_cases
 from benches.peer import peer_cases
+from benches.release import release_cases
 from benches.scale import scale_cases
 from benches.stored import stored_cases
 from benches.timing import Case, measure, progress
@@ -45,8 +46,11 @@ def parse_arguments() -> argparse.Namespace:
         type=Path,
         help="a checkout of gnosischain/dbt-cerebro, whose decode_logs is timed too",
     )
+    parser.add_argument(
+        "--other", type=Path, help="another build of evm-decode, whose views are timed too"
+    )
     parser.add_argument("--rows", type=int, default=1_000_000)
-    parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--runs", type=int, default=3, help="in each of three rounds")
     parser.add_argument("--wire", choices=["arrow", "native"], help="default: both")
     parser.add_argument(
         "--parts",
@@ -108,8 +112,11 @@ def bench(args: argparse.Namespace, folder: Path) -> None:
     if "calls" in args.parts and args.calls:
         dump.load_calls(clickhouse, args.calls)
         run(f"{args.rows:,} calls", functions.call_cases(clickhouse, args.rows))
-    if {"models", "scale"} & set(args.parts) and args.contracts:
+    if ({"models", "scale"} & set(args.parts) or args.other) and args.contracts:
         dump.load_registry(clickhouse, args.contracts, folder)
+    if args.other and args.contracts:
+        for title, cases in release_cases(clickhouse, args.other, args.rows, folder):
+            run(title, cases)
     if "scale" in args.parts and args.contracts:
         for title, cases in scale_cases(clickhouse, args.rows):
             run(title, cases)

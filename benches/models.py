@@ -77,18 +77,23 @@ def compile_models(clickhouse: ClickHouse, folder: Path, cerebro: Path | None) -
     return {name: str(result.node.compiled_code) for name, result in nodes.items()}
 
 
-def narrow_cases(rows: int) -> list[Case]:
-    """Queries that want a few rows, each against a plain scan of the whole table."""
+def narrow_queries(rows: int) -> dict[str, str]:
+    """Queries that want a few rows."""
     block = rows // LOGS_PER_BLOCK // 2
     time = FIRST_TIME + SECONDS_PER_BLOCK * block
-    scan = Case("plain scan", every_column(f"SELECT {READ} FROM logs"), rows)
     endings = {
         "one block": f"WHERE block_number = {block}",
-        "five minutes": f"WHERE block_timestamp BETWEEN {time} AND {time + 300}",
+        "two minutes": f"WHERE block_timestamp BETWEEN {time} AND {time + 120}",
         "LIMIT 10": "LIMIT 10",
     }
-    queries = {name: f"SELECT * FROM decoded_logs {ending}" for name, ending in endings.items()}
-    return [scan, *(Case(name, every_column(query), rows, scan) for name, query in queries.items())]
+    return {name: f"SELECT * FROM decoded_logs {ending}" for name, ending in endings.items()}
+
+
+def narrow_cases(rows: int) -> list[Case]:
+    """Each against a plain scan of the whole table."""
+    scan = Case("plain scan", every_column(f"SELECT {READ} FROM logs"), rows)
+    queries = narrow_queries(rows).items()
+    return [scan, *(Case(name, every_column(query), rows, scan) for name, query in queries)]
 
 
 def whole(name: str, query: str, rows: int, against: Case | None) -> Case:

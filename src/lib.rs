@@ -19,7 +19,6 @@ mod registry;
 #[cfg(feature = "cli")]
 mod scan;
 #[cfg(feature = "cli")]
-#[allow(dead_code, unused_imports)]
 mod sql;
 #[cfg(feature = "cli")]
 mod status;

@@ -47,7 +47,7 @@ pub struct Sources {
 /// Those of the sources that `scan` has too.
 #[derive(clap::Args, Serialize)]
 pub struct Rows {
-    /// Keep the traces that failed, or whose caller did
+    /// Keep the calls that failed, or whose caller did, and add the column success
     #[arg(long, value_name = "BOOL", num_args = ..=1, require_equals = true, default_missing_value = "true", action = Set)]
     include_failed: Option<bool>,
     /// Look for factories' children only from this block on

@@ -11,7 +11,7 @@ use super::connection::Connection;
 use super::flags::{Sources, Views, alone};
 use crate::registry::atomic_file::AtomicFile;
 use crate::registry::{AbiFile, parse_address};
-use crate::sql::{self, Kind, Script, Target};
+use crate::sql::{self, ChildrenRefresh, Script, Target};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -99,7 +99,10 @@ pub fn run(args: &Args) -> Result<()> {
         Command::Functions => sql::functions(&target),
         Command::Registry(_) => sql::registry(&target)?,
         Command::Views { views, .. } => {
-            sql::views(&alone(views)?.views, &target, &mut print_notice)?
+            let views = alone(views)?.views;
+            sql::check_chains(&views, &target)?;
+            let script = sql::views(&views, &target, &mut print_notice)?;
+            ChildrenRefresh::left_out_if_idle(script, &target)?
         }
         Command::Events(typed) => typed.script(&target)?,
     };
@@ -117,11 +120,9 @@ impl Typed {
             decimal_columns: self.decimal_columns,
             standalone: self.standalone,
         };
-        let script = sql::typed_views(views, target, &mut print_notice)?;
+        let (script, descriptions) = views.script(target, &mut print_notice)?;
         if let Some(path) = &self.schema {
-            let views = script.of_kind(Kind::Schema).map(|view| serde_json::from_str(&view.sql));
-            let schema =
-                serde_json::json!({"views": views.collect::<Result<Vec<serde_json::Value>, _>>()?});
+            let schema = serde_json::json!({"views": descriptions});
             AtomicFile::user_file(path, format!("{schema:#}\n").as_bytes())?.commit()?;
         }
         Ok(script)

@@ -5,6 +5,7 @@ mod error;
 pub mod installation;
 pub mod memory;
 mod session;
+mod settings;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -30,38 +31,6 @@ const MAX_IDLE: Duration = Duration::from_secs(2);
 /// Each process of a UDF's pool that was killed while idle fails one query, and is then replaced.
 const MOST_REPEATS: usize = 100;
 const REPEAT_FOR: Duration = Duration::from_secs(120);
-
-/// Whatever the user's profile says, a query gives all its rows or fails.
-const WHOLE_RESULTS: [(&str, &str); 18] = [
-    ("read_overflow_mode", "throw"),
-    ("read_overflow_mode_leaf", "throw"),
-    ("result_overflow_mode", "throw"),
-    ("timeout_overflow_mode", "throw"),
-    ("timeout_overflow_mode_leaf", "throw"),
-    ("group_by_overflow_mode", "throw"),
-    ("sort_overflow_mode", "throw"),
-    ("set_overflow_mode", "throw"),
-    ("join_overflow_mode", "throw"),
-    ("distinct_overflow_mode", "throw"),
-    ("transfer_overflow_mode", "throw"),
-    ("limit", "0"),
-    ("offset", "0"),
-    ("use_query_cache", "0"),
-    ("join_use_nulls", "0"),
-    ("prefer_column_name_to_alias", "0"),
-    ("aggregate_functions_null_for_empty", "0"),
-    ("empty_result_for_aggregation_by_empty_set", "0"),
-];
-
-/// A write is whole and done when it returns.
-const FINISHED_WRITES: [(&str, &str); 6] = [
-    ("distributed_ddl_output_mode", "none_only_active"),
-    ("async_insert", "0"),
-    ("distributed_foreground_insert", "1"),
-    ("input_format_allow_errors_num", "0"),
-    ("input_format_allow_errors_ratio", "0"),
-    ("data_type_default_nullable", "0"),
-];
 
 /// Whom an `ALTER` waits for. A wait for all fails while one is down.
 const ALL_REPLICAS: [(&str, &str); 2] = [("mutations_sync", "2"), ("alter_sync", "2")];
@@ -157,7 +126,8 @@ impl Client {
         let token = format!("{:032x}", fastrand::u128(..));
         let fresh = [FRESH_READS, ("insert_deduplication_token", &token)];
         let waits = if self.session.is_some() { &OWN_REPLICA } else { &ALL_REPLICAS };
-        self.post(&[parameters, &FINISHED_WRITES, waits, &fresh].concat(), body).map(drop)
+        let pinned = Vec::from_iter(settings::for_writes());
+        self.post(&[parameters, &pinned, waits, &fresh].concat(), body).map(drop)
     }
 
     fn post(&self, parameters: &[(&str, &str)], body: &[u8]) -> Result<Vec<u8>, Error> {
@@ -167,7 +137,7 @@ impl Client {
         let mut request = self.agent.post(endpoint.url().as_str()).query("wait_end_of_query", "1");
         let extra = self.extra.iter().map(|(name, value)| (&**name, &**value));
         let session = self.session.iter().flat_map(Session::parameters);
-        let ours = WHOLE_RESULTS.into_iter().chain(parameters.iter().copied());
+        let ours = settings::for_queries().chain(parameters.iter().copied());
         let ours = ours.chain(session).chain(extra);
         request = request.query_pairs(BTreeMap::from_iter(endpoint.parameters().chain(ours)));
         if let Some(authorization) = endpoint.authorization() {

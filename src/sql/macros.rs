@@ -4,24 +4,22 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::{Result, anyhow};
 use include_dir::{Dir, include_dir};
-use minijinja::value::{Object, ViaDeserialize, from_args};
+use minijinja::value::{Object, from_args};
 use minijinja::{
     AutoEscape, Environment, Error, ErrorKind, State, UndefinedBehavior, Value, context,
 };
 use serde_json::Map;
 
-use super::{Script, Statement};
+use super::layout::laid_out;
 use crate::clickhouse::Client;
 use crate::registry::{Notice, Notify};
 use crate::typed::quote::{identifier, literal};
 
-static SQL: Dir = include_dir!("$CARGO_MANIFEST_DIR/sql");
-
-/// The folders whose macros are called on `evm_decode`. dbt has only the first.
-const MACROS: [&str; 2] = ["dbt/macros/pipeline", "macros"];
+static PIPELINE: Dir = include_dir!("$CARGO_MANIFEST_DIR/sql/dbt/macros/pipeline");
 
 /// A macro can be called only within the rendering that imported it.
-const IMPORT: &str = "{% import 'macros' as macros %}{% do evm_decode.load(macros) %}";
+const CALL: &str =
+    "{% import 'macros' as macros %}{% do evm_decode.run(macros, name, arguments) %}";
 
 #[derive(Clone)]
 pub struct Macros {
@@ -32,9 +30,7 @@ pub struct Macros {
 impl Macros {
     pub fn new(client: Option<&Client>) -> Result<Self> {
         let package = Arc::new(Package { client: client.cloned(), ..Package::default() });
-        let text =
-            |file: &include_dir::File<'static>| file.contents_utf8().unwrap_or_default().to_owned();
-        let macros = MACROS.iter().flat_map(|dir| SQL.get_dir(dir)).flat_map(Dir::files);
+        let macros = PIPELINE.files().filter_map(|file| file.contents_utf8());
         let mut templates = Environment::new();
         templates.set_auto_escape_callback(|_| AutoEscape::None);
         templates.set_trim_blocks(true);
@@ -44,16 +40,18 @@ impl Macros {
         templates.add_global("evm_decode", Value::from_dyn_object(package.clone()));
         let returning = package.clone();
         templates.add_function("return", move |value| returning.leave(Exit::Return(value)));
-        templates.add_template_owned("macros", macros.map(text).collect::<String>())?;
-        templates.set_loader(move |name| Ok(SQL.get_file(name).map(text)));
+        templates.add_template_owned("macros", macros.collect::<String>())?;
         Ok(Self { templates: Arc::new(templates), package })
     }
 
     /// What a macro returns, or else its text.
     pub fn call(&self, name: &str, arguments: &[Value]) -> Result<Value> {
-        let call = "{% do evm_decode.run(name, arguments) %}";
-        self.run(call, context! { name, arguments })?;
-        Ok(std::mem::take(&mut self.package.lock().result))
+        let rendered = self.templates.render_str(CALL, context! { name, arguments });
+        let mut rendering = self.package.lock();
+        match rendering.exit.take() {
+            Some(Exit::Fail(error)) => Err(error),
+            _ => Ok(rendered.map(|_| std::mem::take(&mut rendering.result))?),
+        }
     }
 
     /// The SQL that a macro comes to.
@@ -65,35 +63,6 @@ impl Macros {
     pub fn report_warnings(&self, notify: Notify) {
         self.package.lock().warnings.drain(..).map(Notice::Warning).for_each(notify);
     }
-
-    pub(super) fn render(&self, template: &str, values: Value, notify: Notify) -> Result<Script> {
-        let rendered = self.run(&format!("{{% include '{template}' %}}"), values);
-        self.report_warnings(notify);
-        let statements = std::mem::take(&mut self.package.lock().statements);
-        rendered.map(|()| Script(statements))
-    }
-
-    fn run(&self, text: &str, values: Value) -> Result<()> {
-        let rendered = self.templates.render_str(&format!("{IMPORT}{text}"), values);
-        match self.package.lock().exit.take() {
-            Some(Exit::Fail(error)) => Err(error),
-            _ => Ok(rendered.map(drop)?),
-        }
-    }
-}
-
-/// Drops blank lines, and indents by the depth of parentheses. No quoted text of ours spans lines.
-pub(super) fn laid_out(sql: &str) -> String {
-    let (mut out, mut depth) = (String::new(), 0usize);
-    for line in sql.lines().map(str::trim).filter(|line| !line.is_empty()) {
-        let closing = line.bytes().take_while(|&byte| byte == b')').count();
-        out.extend(["  ".repeat(depth.saturating_sub(closing)).as_str(), line, "\n"]);
-        for unquoted in line.split(['\'', '`']).step_by(2) {
-            depth = (depth + unquoted.matches('(').count())
-                .saturating_sub(unquoted.matches(')').count());
-        }
-    }
-    out.trim_end().to_owned()
 }
 
 /// `evm_decode` in a template: the macros, and what they ask of whoever renders them.
@@ -107,7 +76,6 @@ struct Package {
 struct Rendering {
     macros: Value,
     result: Value,
-    statements: Vec<Statement>,
     warnings: Vec<String>,
     exit: Option<Exit>,
 }
@@ -155,15 +123,11 @@ impl Object for Package {
         // The first argument names a dbt macro.
         let message = || from_args::<(Value, String)>(args).map(|(_, message)| message);
         match name {
-            "load" => self.lock().macros = args[0].clone(),
             "run" => {
-                let (name, arguments) = from_args::<(&str, Vec<Value>)>(args)?;
+                let (macros, name, arguments) = from_args::<(Value, &str, Vec<Value>)>(args)?;
+                self.lock().macros = macros;
                 let result = self.call_macro(state, name, &arguments)?;
                 self.lock().result = result;
-            }
-            "emit" => {
-                let (ViaDeserialize(kind), name, sql) = from_args::<(_, String, String)>(args)?;
-                self.lock().statements.push(Statement { kind, name, sql: laid_out(&sql) });
             }
             "_warn" => self.lock().warnings.push(message()?),
             "_fail" => return self.leave(Exit::Fail(anyhow!(message()?))),

@@ -1,22 +1,15 @@
-//! What a template comes to: statements, each with a name.
+//! Statements, each with a name.
 
 use std::fmt;
 
-use serde::Deserialize;
-
-#[derive(Clone, Copy, PartialEq, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
     Function,
     /// It is created if it is missing, and otherwise left as it is.
     Table,
     View,
-    /// Brings a table of ours up to date, and is run each time.
+    /// Brings the table of factories' children up to date. See [`super::ChildrenRefresh`].
     Refresh,
-    /// For the program to run when it needs to. Each view has its own, under the same name.
-    Query,
-    /// JSON that describes a typed view.
-    Schema,
 }
 
 pub struct Statement {
@@ -25,7 +18,14 @@ pub struct Statement {
     pub sql: String,
 }
 
-/// It is displayed as the statements that change a database, for a client to run.
+impl Statement {
+    /// The query of a view.
+    pub fn query(&self) -> Option<&str> {
+        self.sql.split_once(" AS\n").map(|(_, query)| query).filter(|_| self.kind == Kind::View)
+    }
+}
+
+/// It is displayed as text that a client can run.
 #[derive(Default)]
 pub struct Script(pub Vec<Statement>);
 
@@ -33,17 +33,12 @@ impl Script {
     pub fn of_kind(&self, kind: Kind) -> impl Iterator<Item = &Statement> {
         self.0.iter().filter(move |statement| statement.kind == kind)
     }
-
-    pub fn query(&self, name: &str) -> &str {
-        let found = self.of_kind(Kind::Query).find(|statement| statement.name == name);
-        found.map_or("", |statement| &statement.sql)
-    }
 }
 
 impl fmt::Display for Script {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let changing = self.0.iter().filter(|s| !matches!(s.kind, Kind::Query | Kind::Schema));
-        let texts: Vec<_> = changing.map(|statement| format!("{};\n", statement.sql)).collect();
+        let texts: Vec<_> =
+            self.0.iter().map(|statement| format!("{};\n", statement.sql)).collect();
         f.write_str(&texts.join("\n"))
     }
 }

@@ -9,7 +9,6 @@ use serde::{Deserialize, Serialize};
 use super::look::all_blocks;
 use super::pending::Reason;
 use super::state::State;
-use super::stopgap::Stopgap;
 use super::{Pace, Stored};
 use crate::clickhouse::memory::hash_of;
 use crate::sql::{Declared, RawKind};
@@ -122,7 +121,7 @@ impl Stored {
             )
             GROUP BY contract HAVING new_digest != sumIf(hash, NOT is_new)
             SETTINGS {}",
-            self.rows.pipeline.contract_digests(&self.rows.macros)?,
+            self.rows.pipeline.contract_digests()?,
             literal(&self.name),
             self.rows.pipeline.raw.description.settings
         ))

@@ -47,7 +47,7 @@ impl Stored {
         if self.has_parts() {
             let changed = self.changed_blocks(state, pace)?;
             // Blocks past a checkpoint wait for it, so that none shows before those below it.
-            let shown = |span: Span| match self.rows.pipeline.raw.description.canonical {
+            let shown = |span: Span| match self.rows.pipeline.raw.description.checkpoints() {
                 Some(_) => span.shared_with(Span {
                     last: *state.checkpoints.get(&span.chain)?,
                     ..Span::whole(span.chain)
@@ -121,13 +121,12 @@ impl Stored {
             block: u64,
         }
         let raw = &self.rows.pipeline.raw.description;
-        let Some(canonical) = &raw.canonical else { return Ok(BTreeMap::new()) };
+        let Some(checkpoints) = raw.checkpoints() else { return Ok(BTreeMap::new()) };
         let version = &self.rows.checkpoint_version;
         let rows: Vec<Row> = self.client.rows(&format!(
             "SELECT toUInt64(chain_id) AS chain,
                 toUInt64(ifNull(argMax(block_number, ({version}, block_number)), 0)) AS block
-            FROM {} GROUP BY chain",
-            canonical.checkpoints
+            FROM {checkpoints} GROUP BY chain"
         ))?;
         let is_read = |row: &Row| raw.chain.is_none_or(|only| only == 0 || only == row.chain);
         Ok(rows.into_iter().filter(is_read).map(|row| (row.chain, row.block)).collect())

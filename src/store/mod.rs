@@ -30,7 +30,6 @@ mod rows;
 mod staging;
 mod state;
 mod step;
-mod stopgap;
 mod table;
 
 use anyhow::{Context, Result};

@@ -132,7 +132,7 @@ impl Watched {
         };
         let raw = &rows.pipeline.raw.description;
         let fork = ["insert_version", "block_hash"].map(|ours| {
-            let column = column(ours).filter(|_| raw.canonical.is_none());
+            let column = column(ours).filter(|_| raw.checkpoints().is_none());
             column.map_or("0".into(), |column| format!("ifNull(cityHash64({column}), 0)"))
         });
         Ok(Some(Self {

@@ -6,7 +6,6 @@ use serde::Deserialize;
 
 use super::BLOCKS_IN_RANGE;
 use super::pending::Span;
-use super::stopgap::Stopgap;
 use crate::clickhouse::Client;
 use crate::sql::{Filter, Macros, Pipeline};
 use crate::typed::quote::identifier;
@@ -82,8 +81,8 @@ impl Selection {
 
 impl Rows {
     pub fn new(pipeline: Pipeline, macros: &Macros) -> Result<Self> {
-        let mut internal_columns = pipeline.internal_columns(macros)?;
-        internal_columns.push((DIGEST, "_evm_inputs_digest".into()));
+        let mut internal_columns = pipeline.internal_columns()?;
+        internal_columns.push((DIGEST, pipeline.inputs_digest()));
         let types = &pipeline.raw.description.types;
         let mut rows = Self {
             has_chains: types.get("chain_id").is_some_and(|ty| ty.contains("Int")),

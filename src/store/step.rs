@@ -61,7 +61,7 @@ impl Stored {
             progress.add(step, &rewrites, written);
         }
         if let Some(last) = step.slices.iter().filter_map(|slice| slice.last_block).max()
-            && self.rows.pipeline.raw.description.canonical.is_none()
+            && self.rows.pipeline.raw.description.checkpoints().is_none()
         {
             let reached = state.reached.entry(step.span().chain).or_default();
             *reached = last.max(*reached);

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use super::{Flags, Syncer};
-use crate::sql::Target;
+use crate::sql::{ChildrenRefresh, Target};
 use crate::store::{Lease, Pace, Stored};
 
 /// A follower keeps the lease and its staging table from block to block, but not when none comes.
@@ -16,8 +16,7 @@ const IDLE_LEASE: Duration = Duration::from_secs(30);
 pub struct Synced {
     pub flags: Flags,
     pub stored: Vec<Stored>,
-    /// Statements that bring tables of ours up to date, such as that of factories' children.
-    pub(super) refreshes: Vec<String>,
+    pub(super) children: ChildrenRefresh,
     pub(super) lease: Option<Lease>,
     pub(super) worked_at: Option<Instant>,
 }
@@ -50,7 +49,7 @@ impl Syncer<'_> {
         }
         if is_behind && synced.lease.is_some() {
             if synced.stored[0].has_factories()? {
-                self.refresh(synced)?;
+                synced.children.run(self.client)?;
             }
             self.catch_up(synced, Pace { is_thorough: false, follows: true })?;
         }
@@ -67,13 +66,9 @@ impl Syncer<'_> {
                 return Ok(false);
             }
         }
-        self.refresh(synced)?;
+        synced.children.run(self.client)?;
         self.catch_up(synced, Pace { is_thorough: true, follows: false })?;
         Ok(true)
-    }
-
-    fn refresh(&self, synced: &Synced) -> Result<()> {
-        Ok(synced.refreshes.iter().try_for_each(|statement| self.client.execute(statement))?)
     }
 
     fn catch_up(&mut self, synced: &mut Synced, pace: Pace) -> Result<()> {

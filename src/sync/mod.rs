@@ -25,7 +25,7 @@ pub use follow::Synced;
 use crate::clickhouse::installation::Installation;
 use crate::clickhouse::{Client, memory};
 use crate::registry::{Folder, Notice};
-use crate::sql::{self, Kind, Pipeline, Script, Target};
+use crate::sql::{self, ChildrenRefresh, Pipeline, Script, Target};
 use crate::status;
 use crate::store::{self, Estimate, Lease, Progress, Stored};
 use ledger::Ledger;
@@ -157,7 +157,14 @@ impl Syncer<'_> {
         tables.0.extend(sql::registry(&target)?.0);
         self.objects(&tables, &functions)?;
         let changed_contracts = self.rows(&plans, request.folder)?;
+        if !self.dry_run {
+            sql::check_chains(&flags.views, &target)?;
+        }
         self.objects(&views, &functions)?;
+        let children = ChildrenRefresh::of(&views);
+        if !self.dry_run {
+            children.run(client)?;
+        }
         self.remember(&old, &flags, request.reset)?;
 
         let mut stored = Vec::new();
@@ -185,10 +192,8 @@ impl Syncer<'_> {
         if !self.dry_run {
             members.remove()?;
         }
-        let refreshes = views.of_kind(Kind::Refresh).chain(typed.of_kind(Kind::Refresh));
-        let refreshes = refreshes.map(|statement| statement.sql.clone()).collect();
         let lease = lease.filter(|_| !stored.is_empty());
-        Ok(Synced { flags, stored, refreshes, lease, worked_at: Some(Instant::now()) })
+        Ok(Synced { flags, stored, children, lease, worked_at: Some(Instant::now()) })
     }
 
     /// It refuses flags that cannot work, and writes nothing.

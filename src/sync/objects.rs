@@ -49,10 +49,9 @@ impl Syncer<'_> {
                 (Kind::Table, false) if self.created.insert(name.clone()) => &mut tables,
                 (Kind::View, false) => &mut created,
                 (Kind::View, true) if !is_current => {
-                    self.report_columns(name, script.query(name));
+                    self.report_columns(name, statement.query().unwrap_or_default());
                     &mut replaced
                 }
-                (Kind::Refresh, _) => &mut Vec::new(),
                 _ => continue,
             };
             self.execute(statement)?;

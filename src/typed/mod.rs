@@ -23,7 +23,7 @@ use names::{Names, snake_case};
 /// Names the first parameter of the other entries that a view's rows might belong to.
 const RIVAL_KEY: &str = "rival";
 
-/// What `sql/fronts.sql` adds to a view's name.
+/// What `sql/ranges.rs` adds to a view's name.
 const TWIN_SUFFIXES: [&str; 3] = ["", "_by_block", "_by_time"];
 
 /// `Decimal(38, 0)`, which nuthatch's `_dec` columns have.
@@ -43,32 +43,32 @@ pub struct Request {
 
 #[derive(Serialize)]
 pub struct Plan {
-    view: String,
-    name: String,
-    signature: String,
+    pub view: String,
+    pub name: String,
+    pub signature: String,
     /// In hex. An anonymous event has none.
-    selector: Option<String>,
+    pub selector: Option<String>,
     topic_count: usize,
     /// True for the rows that decode as this entry, of those with its selector and topic count.
-    condition: String,
+    pub condition: String,
     /// Another event has this hash and topic count, and indexes or orders its parameters otherwise.
     is_ambiguous: bool,
     /// What the decoder is given, if the condition or a column needs it.
-    abi: Option<String>,
+    pub abi: Option<String>,
     /// The same without the entry's rivals.
     own_abi: String,
     /// The entry with its parameters' names.
     named_abi: String,
-    columns: Vec<Column>,
+    pub columns: Vec<Column>,
 }
 
 #[derive(Serialize)]
-struct Column {
-    name: String,
-    r#type: String,
-    abi_type: Option<String>,
+pub struct Column {
+    pub name: String,
+    pub r#type: String,
+    pub abi_type: Option<String>,
     expression: String,
-    needs_decoder: bool,
+    pub needs_decoder: bool,
 }
 
 pub fn plans(abi: &Abi, request: &Request) -> Vec<Plan> {

@@ -49,13 +49,13 @@ def test_columns_and_a_second_run(db):
     db.run(evm_decode("sql", "registry"))
     create_views(db)
     start = "block_number Nullable(UInt32), block_timestamp DateTime64(0, 'UTC'), "
-    start += "transaction_hash Nullable(String)"
-    call = "contract_address Nullable(String), nonce Nullable(UInt64), "
+    start += "transaction_hash String"
+    call = "contract_address String, nonce Nullable(UInt64), "
     call += "gas_price Nullable(UInt64), value Nullable(String)"
     end = "Map(String, String), warnings Array(String), error String"
     for view, middle in {
         "logs": "transaction_index Nullable(UInt32), log_index Nullable(UInt32), "
-        "contract_address Nullable(String), event_name String, decoded_params",
+        "contract_address String, event_name String, decoded_params",
         "calls": f"{call}, function_name String, decoded_input",
         "traces": f"{call}, trace_address Nullable(String), function_name String, decoded_input",
     }.items():
@@ -114,7 +114,7 @@ def test_which_calls_count(db):
         trace(101, 0, "2", TOKEN, payment(3), error="Reverted", version=2),
     )
     errors = column(db, "SELECT error FROM decoded_calls ORDER BY block_number")
-    assert list(map(code, errors)) == ["", "unknown_selector"]
+    assert list(map(code, errors)) == ["unknown_selector"]
     assert column(db, "SELECT trace_address FROM decoded_traces") == ["0"]
 
 

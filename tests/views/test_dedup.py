@@ -1,4 +1,4 @@
-"""The three forms of the dedup give the rows that its rule, written again here, gives."""
+"""Both forms of the dedup give the rows that its rule, written again here, gives."""
 
 import random
 
@@ -36,6 +36,11 @@ def test_table_cases(ch, url, case):
 
 @each_case("view_cases")
 def test_view_cases(case, ch, tmp_path):
+    play(case, ch, tmp_path)
+
+
+@each_case("source_cases")
+def test_source_cases(case, ch, tmp_path):
     play(case, ch, tmp_path)
 
 
@@ -139,26 +144,43 @@ def has_snapshots(ch):
     )
 
 
-@pytest.mark.parametrize(
-    "clauses",
-    [
-        "MergeTree ORDER BY block_number",
-        "MergeTree ORDER BY (block_number, log_index)",
-        f"ReplacingMergeTree ORDER BY ({IN_CHAIN})",
-        "ReplacingMergeTree ORDER BY (transaction_hash, log_index)",
-    ],
-)
-def test_without_versions_the_later_insert_is_the_newer_block(ch, clauses):
+def two_forks(ch, clauses, source="logs", **newer):
+    """Block 101 has three logs, and then one under another hash. Block 102 has one fork."""
     ch.run(evm_decode("sql", "registry"))
     register(ch, (TOKEN, "erc20"))
     ch.run(f"""CREATE TABLE logs ({COLUMNS}) ENGINE = {clauses} SETTINGS allow_nullable_key = 1;
-        SYSTEM STOP MERGES logs""")
-    create(ch, "views", "--logs", "logs", only="decoded_logs")
+        SYSTEM STOP MERGES logs; CREATE VIEW viewed AS SELECT * FROM logs""")
+    create(ch, "views", "--logs", source, only="decoded_logs")
     insert(ch, "logs", *(transfer(101, n, TOKEN, 7, block_hash=word(9)) for n in range(3)))
-    insert(ch, "logs", transfer(101, 0, TOKEN, 8, block_hash=word(2)))
-    assert column(ch, SHOWN.format("decoded_logs")) == [8]
+    insert(ch, "logs", transfer(101, 0, TOKEN, 8, block_hash=word(2), **newer))
+    insert(ch, "logs", transfer(102, 0, TOKEN, 9))
+
+
+@pytest.mark.parametrize("key", ["block_number", "(chain_id, block_number)", "tuple()"])
+def test_without_versions_the_later_insert_wins_where_merges_keep_that_order(ch, key):
+    two_forks(ch, f"MergeTree ORDER BY {key}", block_timestamp="2024-01-01 00:00:00")
+    assert column(ch, SHOWN.format("decoded_logs")) == [8, 9]
     ch.run("SYSTEM START MERGES logs; OPTIMIZE TABLE logs FINAL")
-    assert column(ch, SHOWN.format("decoded_logs")) == [8]
+    assert column(ch, SHOWN.format("decoded_logs")) == [8, 9]
+
+
+@pytest.mark.parametrize(
+    ("clauses", "source"),
+    [
+        ("MergeTree ORDER BY (block_number, log_index)", "logs"),
+        (f"ReplacingMergeTree ORDER BY ({IN_CHAIN})", "logs"),
+        ("MergeTree PARTITION BY toDate(block_timestamp) ORDER BY block_number", "logs"),
+        ("MergeTree ORDER BY block_number", "viewed"),
+    ],
+)
+def test_forks_that_nothing_orders_fail_the_query(ch, clauses, source):
+    two_forks(ch, clauses, source, block_timestamp="2025-01-02 00:00:00")
+    for step in ["", "SYSTEM START MERGES logs; OPTIMIZE TABLE logs FINAL"]:
+        ch.run(step)
+        with pytest.raises(RuntimeError, match="Block 101 has rows under two.*insert_version"):
+            ch.rows(SHOWN.format("decoded_logs"))
+    ch.run(f"ALTER TABLE logs DELETE WHERE block_hash = '{word(9)}' SETTINGS mutations_sync = 1")
+    assert column(ch, SHOWN.format("decoded_logs")) == [8, 9]
 
 
 def test_a_time_in_the_where_never_shows_a_replaced_row(ch, url):

@@ -139,5 +139,5 @@
         after >= 0 and '_evm_block_number > ' ~ after,
         until is not none and '_evm_block_number <= ' ~ until,
         since and '(' ~ time ~ ' >= toDateTime(' ~ since ~ ') OR ' ~ time ~ ' <= toDateTime(0) OR ' ~ time ~ ' IS NULL)',
-    ]) ~ ')') }}
+    ]) | default('1', true) ~ ')') }}
 {% endmacro %}

@@ -89,8 +89,10 @@ HAVING model_rows != stored_rows OR sumIf(_evm_digest, _evm_side = 1) != sumIf(_
         {% set where = evm_decode._all([here, evm_decode._in_ranges('block_number', ranges),
             contracts | length <= 200 and 'hex(' ~ evm_decode._cell(stored).contract ~ ') IN (' ~ evm_decode._literals(contracts) ~ ')']) %}
         {% set table = evm_decode._catalogue_entry(stored.table) %}
+        {# A wait for all replicas fails while one is down. On Cloud, the next query may reach any. #}
+        {% set wait = 2 if table.engine.startswith('Shared') else 1 %}
         {% do run_query(('DELETE FROM %s' if table.deletes_lightly else 'ALTER TABLE %s DELETE') | format(table.storage)
-            ~ ' WHERE ' ~ where ~ ' SETTINGS mutations_sync = 2, lightweight_deletes_sync = 2') %}
+            ~ ' WHERE ' ~ where ~ evm_decode._write_settings({'mutations_sync': wait, 'lightweight_deletes_sync': wait})) %}
     {% endif %}
 {% endmacro %}
 
@@ -119,8 +121,9 @@ HAVING model_rows != stored_rows OR sumIf(_evm_digest, _evm_side = 1) != sumIf(_
 
 
 {# With a token of its own, an insert is never taken for a repeat of rows that were removed since. #}
-{% macro _write_settings() %}
-    {% set settings = dict(evm_decode._exact_settings(), async_insert=0, insert_distributed_sync=1,
-        insert_deduplication_token=invocation_id ~ modules.datetime.datetime.now().isoformat()) %}
-    {{ return('\nSETTINGS ' ~ evm_decode._assignments(dict((model.config or {}).get('query_settings') or {}, **settings))) }}
+{% macro _write_settings(more={}) %}
+    {% set settings = dict((model.config or {}).get('query_settings') or {}, **evm_decode._exact_settings()) %}
+    {% do settings.update(evm_decode._pinned_settings().writes, **more) %}
+    {% do settings.update(insert_deduplication_token=invocation_id ~ modules.datetime.datetime.now().isoformat()) %}
+    {{ return('\nSETTINGS ' ~ evm_decode._assignments(settings)) }}
 {% endmacro %}

@@ -3,6 +3,7 @@
 {# Its columns' `types`, and which of them name a row's `time`, `contract` and entry (`name`). `rows` is a condition
    for those of this job's chain. #}
 {% macro _stored(job, table) %}
+    {% do evm_decode._catch_up_replica(table) %}
     {% set types = {} %}
     {% for row in evm_decode._ask('DESCRIBE TABLE ' ~ table) if row[2] not in ['MATERIALIZED', 'ALIAS', 'EPHEMERAL'] %}
         {% do types.update({row[0]: row[1]}) %}
@@ -15,6 +16,15 @@
         'name': ['event_name', 'function_name'] | select('in', types) | first | default(none),
         'rows': 'ifNull(chain_id, 0) IN (0, ' ~ job.table.chain ~ ')' if has_chains and job.table.chain else '1',
     }) }}
+{% endmacro %}
+
+
+{# On a replica that lags, a run would take stored rows for missing, and write them again. #}
+{% macro _catch_up_replica(table) %}
+    {% set entry = flags.WHICH not in ['compile', 'generate'] and evm_decode._catalogue_entry(table) %}
+    {% if entry and entry.engine.startswith('Replicated') %}
+        {% do run_query('SYSTEM SYNC REPLICA ' ~ table ~ ' LIGHTWEIGHT') %}
+    {% endif %}
 {% endmacro %}
 
 
@@ -46,7 +56,7 @@
     {% endset %}
     {% for uuid, size, engine, has_projections, cluster, database, name in evm_decode._ask(query) %}
         {% set shards = evm_decode._identifier(database) ~ '.' ~ evm_decode._identifier(name) ~ ' ON CLUSTER ' ~ evm_decode._literal(cluster) %}
-        {{ return({'uuid': uuid, 'size': size if engine != 'Distributed' else '', 'storage': shards if engine == 'Distributed' else table,
+        {{ return({'uuid': uuid, 'engine': engine, 'size': size if engine != 'Distributed' else '', 'storage': shards if engine == 'Distributed' else table,
             'deletes_lightly': 'MergeTree' in engine and has_projections == '0'}) }}
     {% endfor %}
     {{ return(none) }}

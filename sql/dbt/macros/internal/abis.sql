@@ -61,29 +61,14 @@ WHERE selector != ''
 {# One row: each contract with a digest of its ABIs. Where all addresses are decoded, the one contract is empty. #}
 {% macro _contract_digests(abis, plan) %}
 {% set matches = plan and evm_decode._layout_matches(abis, plan) %}
-{% set excerpts %}
-    SELECT abi_key, max(is_ambiguous) AS lacks_abi, sum(cityHash64(excerpt)) AS entries FROM (
-        {% for kind in (abis.signatures if not abis.abi else ['event', 'function']) if abis.abi or abis.signatures[kind] %}
-        {{ 'UNION ALL' if not loop.first }} {{ evm_decode._excerpts(abis, kind) }}
-        {% endfor %}
-    ) GROUP BY abi_key
-{% endset %}
+{% set kinds = ['event', 'function'] if abis.abi else evm_decode._given(abis.signatures) | list %}
 SELECT groupArray((contract, digest)) AS contracts FROM (
     {% if abis.abi or abis.source %}
-    SELECT contract, toUInt64(ifNull((SELECT sum(entries) FROM ({{ excerpts }})), 0)
+    SELECT contract, toUInt64(ifNull((SELECT sum(entries) FROM ({{ evm_decode._entry_digests(abis, kinds) }})), 0)
         {{ '+ ifNull((SELECT sum(cityHash64(contract, periods)) FROM (' ~ matches ~ ')), 0)' if matches }}) AS digest
     FROM ({{ evm_decode._contract_addresses(abis) if abis.listed else "SELECT '' AS contract" }})
     {% else %}
-    SELECT contract, sum(cityHash64(if(is_any_chain, -1, toInt64(chain_id)), from_block, from_log_index,
-        toUInt8(ifNull(lacks_abi, 0)), ifNull(entries, 0))) AS digest
-    FROM (
-        SELECT contract, if(empty(periods), only_chain = 0, period.is_any_chain) AS is_any_chain,
-            if(empty(periods), only_chain, period.chain_id) AS chain_id, period.from_block AS from_block,
-            period.from_log_index AS from_log_index, if(empty(periods), abi_key, period.abi_key) AS key_in_force
-        FROM ({{ evm_decode._contracts(abis) }}) LEFT ARRAY JOIN periods AS period
-    ) AS keyed
-    LEFT JOIN ({{ excerpts }}) AS excerpts ON key_in_force = abi_key
-    GROUP BY contract
+    {{ evm_decode._abi_digests(abis, kinds) }}
     {% endif %}
 )
 {% endmacro %}

@@ -29,17 +29,14 @@
 
 
 {% macro _exact_settings() %}
-    {% set settings = {'use_query_cache': '0', 'limit': '0', 'offset': '0', 'skip_unavailable_shards': '0', 'transform_null_in': '0'} %}
-    {% for limit in ['read', 'timeout', 'result', 'group_by', 'sort', 'set', 'join', 'distinct', 'transfer'] %}
-        {% do settings.update({limit ~ '_overflow_mode': 'throw'}) %}
-    {% endfor %}
-    {{ return(settings) }}
+    {% set pinned = evm_decode._pinned_settings() %}
+    {{ return(dict(pinned.whole, **pinned.limits)) }}
 {% endmacro %}
 
 
 {% macro _assignments(settings) -%}
     {%- for name, value in settings.items() -%}
-        {{ ', ' if not loop.first }}{{ name }} = {{ value if (value | string).isdigit() else evm_decode._literal(value | string | trim("'")) }}
+        {{ ', ' if not loop.first }}{{ evm_decode._assignment(name, value) }}
     {%- endfor -%}
 {%- endmacro %}
 

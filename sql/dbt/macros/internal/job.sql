@@ -22,18 +22,17 @@
 {# The job's rows in these blocks and at these times. SETTINGS apply to the subquery that they end, so the
    outer level leaves room for the model's own. #}
 {% macro _select(job, blocks=none, times=[]) %}
-    {% set table, times = job.table, ([job.start] + times) | select | list %}
-    {% set wanted = ([job.wanted] + times) | select | join(' AND ') %}
-    {% set is_sparse = job.is_sparse or times %}
+    {% set times = ([job.start] + times) | select | list %}
+    {% set wanted = evm_decode._all([job.wanted] + times) %}
     {% if job.plan %}
-        {% set blocks = evm_decode._in_blocks_with(table, wanted, blocks) if times else blocks %}
+        {% set blocks = evm_decode._in_blocks_with(job.table, wanted, blocks) if times else blocks %}
         {% set contracts = job.abis.listed and evm_decode._contract_addresses(job.abis) %}
-        {% set select = evm_decode._typed(table, job.plan, job.abis, contracts, job.extra_columns, blocks, wanted, job.include_failed) %}
+        {% set chains = job.abis.listed and not job.abis.contracts and evm_decode._contract_chains(job.abis) %}
+        {% set select = evm_decode._typed(dict(job, blocks=blocks, wanted=wanted), job.plan, contracts, chains) %}
     {% else %}
-        {% set rows = evm_decode._inputs(table, job.abis, job.extra_columns, blocks, wanted, is_sparse, job.include_failed) %}
-        {% set select = evm_decode._present(table, rows, job.abis, job.extra_columns, job.hex_text, job.map_form) %}
+        {% set select = evm_decode._pipeline(dict(job, blocks=blocks, wanted=wanted, is_sparse=job.is_sparse or times)) %}
     {% endif %}
-    {{ return('SELECT * FROM (\n' ~ modules.re.sub('\\n\\s*\\n', '\n', select) | trim ~ ', output_format_json_escape_forward_slashes = 0\n)') }}
+    {{ return('SELECT * FROM (\n' ~ modules.re.sub('\\n\\s*\\n', '\n', select) | trim ~ '\n)') }}
 {% endmacro %}
 
 
@@ -53,7 +52,8 @@
     {% set job = {
         'macro': macro, 'table': table, 'abis': abis,
         'extra_columns': evm_decode._as_list(given.extra_columns) | unique | list,
-        'include_failed': given.include_failed or false, 'hex_text': given.hex_text or false,
+        'include_failed': kind == 'transactions' if given.include_failed == 'transactions' else given.include_failed or false,
+        'hex_text': given.hex_text or false,
         'map_form': 'CAST(MAP AS Map(String, Nullable(String)))' if given.output_json_type else 'toJSONString(MAP)',
         'is_sparse': not given.all_addresses and (given.contract_type_filter or not given.contract_address_ref) or names,
         'time_column': given.incremental_column if given.incremental_column not in [none, false, '', 'block_number'] else 'block_timestamp',
@@ -66,7 +66,11 @@
         {% do abis.update(evm_decode._versions_for_typed(macro, table) if kind == 'logs' else {}) %}
         {{ return(job) }}
     {% endif %}
-    {% do evm_decode._check_extra_columns(job, evm_decode._extra_columns(kind, abis)) %}
+    {% do evm_decode._check_extra_columns(job, evm_decode._extra_columns(job)) %}
+    {% if not table.chain and 'chain_id' not in table.names
+        and evm_decode._can_query_all(abis.signatures.values() | list + [abis.versions, given.contract_address_ref]) %}
+        {% do evm_decode._check_chain_is_known(macro, abis, 'event' if kind == 'logs' else 'function', 'chain_id=NUMBER') %}
+    {% endif %}
     {% if names or given.all_addresses %}
         {% set selectors = 'SELECT selector FROM (' ~ evm_decode._named_selectors(abis, 'event' if kind == 'logs' else 'function') ~ ')'
             ~ (' WHERE name IN (' ~ evm_decode._literals(names) ~ ')' if names else '') %}

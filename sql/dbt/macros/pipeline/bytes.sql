@@ -1,4 +1,4 @@
-{# The part of stage 1 that only plain SQL needs: a row as raw bytes, by the decoder's own rules for
+{# The part of the stage source that only plain SQL needs: a row as raw bytes, by the decoder's own rules for
    telling hex from raw. Each macro returns the columns, and the condition on which they are right. #}
 
 {# _evm_word0 and on for the topics, and _evm_bytes for the data. #}

@@ -1,34 +1,51 @@
-{# The end of stage 2 for transactions and traces: which of them are calls, and which took effect. They are sifted
-   after the dedup, so that a stale version never stands in for a failed one. Logs pass as they are. #}
-{% macro _rows_that_count(table, blocks=none, wanted=none, also=[], include_failed=false) %}
-{% set rows = evm_decode._current(table, blocks, wanted, also | reject('eq', 'success' if table.kind == 'traces') | list) %}
-{% if table.kind == 'logs' %}
-{{ rows }}
-{% elif table.kind == 'transactions' %}
-SELECT * FROM ({{ rows }}) WHERE {{ evm_decode._has_selector() }} AND ifNull(length(_evm_address), 0) >= 20
-{% else %}
-SELECT * FROM ({{ rows if include_failed and 'success' not in also else evm_decode._with_success(table, rows, blocks) }})
-WHERE {{ evm_decode._has_selector() }}{{ ' AND _evm_success' if not include_failed }}
-    AND replaceAll(lower(ifNull(toString(_evm_call_type), '')), '_', '') IN ('call', 'callcode', 'delegatecall', 'staticcall')
-{% endif %}
-{% endmacro %}
+{# The end of the stage current for transactions and traces: which of them are calls, and which took effect. They are
+   sifted after the dedup, so that a stale version never stands in for a failed one. #}
 
-{# A call took effect only if neither it nor any call above it failed, whatever their addresses. #}
-{% macro _with_success(table, rows, blocks) %}
-{% set transaction = 'sipHash128(ifNull(_evm_chain_id, 0), toInt64(ifNull(_evm_transaction_index, -1)), '
-    ~ evm_decode._bytes('_evm_transaction_hash', 32) ~ ')' %}
+{# Named queries that end in _calls. #}
+{% macro _calls(job, columns) %}
+{% set table = job.table %}
+{% set is_call = evm_decode._has_selector() ~ '\nAND ' ~ ('ifNull(length(_evm_address), 0) >= 20' if table.kind == 'transactions'
+    else evm_decode._word('_evm_call_type') ~ " IN ('call', 'callcode', 'delegatecall', 'staticcall')") %}
+{% set needs_success = table.kind == 'traces' and (not job.include_failed or 'success' in (job.extra_columns or [])) %}
+{% set may_have_failed = not job.include_failed and (table.kind == 'traces' or 'success' in table.names) %}
+{% if needs_success %}
+{{ evm_decode._traces(table, columns, job.blocks, job.wanted) }},
+{% else %}
+{{ evm_decode._current(table, columns, job.blocks, job.wanted) }},
+{% endif %}
+
+_calls AS (
+    SELECT * FROM {{ '_traces' if needs_success else '_current' }}
+    {{ evm_decode._where([is_call, may_have_failed and ('_evm_success' if needs_success else 'NOT ' ~ evm_decode._has_failed())]) }}
+)
+{%- endmacro %}
+
+{# Named queries that end in _traces, which adds _evm_success. A call took effect only if neither it nor any call
+   above it failed, whatever their addresses. #}
+{% macro _traces(table, columns, blocks, wanted) %}
+{% set transaction = 'sipHash128(' ~ evm_decode._chain_number(table) ~ ', toInt64(ifNull(_evm_transaction_index, -1)), '
+    ~ evm_decode._bytes_of(table, 'transaction_hash') ~ ')' %}
 {% set path = evm_decode._trace_path('_evm_trace_address') %}
-SELECT calls.*,
-    empty(_evm_failed_paths) OR NOT arrayExists((_evm_own, _evm_failed) -> startsWith(_evm_own, _evm_failed),
-        arrayWithConstant(length(_evm_failed_paths), {{ path }}), _evm_failed_paths) AS _evm_success
-FROM ({{ rows }}) AS calls
-LEFT ANY JOIN (
-    SELECT _evm_block_number AS _evm_failed_block, {{ transaction }} AS _evm_failed_transaction,
-        groupArray({{ path }}) AS _evm_failed_paths
-    FROM ({{ evm_decode._current(table, blocks, evm_decode._has_failed()) }})
-    GROUP BY ALL
-) AS failures ON _evm_block_number = _evm_failed_block AND {{ transaction }} = _evm_failed_transaction
-{% endmacro %}
+{% set read = dict(columns, _evm_is_wanted='ifNull(' ~ wanted ~ ', 0)') if wanted else columns %}
+{{ evm_decode._current(table, read, blocks, wanted and '(' ~ wanted ~ ' OR ' ~ evm_decode._has_failed() ~ ')') }},
+
+_failures AS (
+    SELECT _evm_block_number AS failed_block, {{ transaction }} AS failed_transaction,
+        groupArray({{ path }}) AS failed_paths
+    FROM _current
+    WHERE {{ evm_decode._has_failed() }}
+    GROUP BY failed_block, failed_transaction
+),
+
+_traces AS (
+    SELECT {{ evm_decode._list(columns) }},
+        empty(failed_paths) OR NOT arrayExists((own, failed) -> startsWith(own, failed),
+            arrayWithConstant(length(failed_paths), {{ path }}), failed_paths) AS _evm_success
+    FROM _current
+    LEFT ANY JOIN _failures ON _evm_block_number = failed_block AND {{ transaction }} = failed_transaction
+    {{ evm_decode._where([wanted and '_evm_is_wanted']) }}
+)
+{%- endmacro %}
 
 {% macro _has_failed() -%}
     ifNull(notEmpty(toString(_evm_error)), 0)

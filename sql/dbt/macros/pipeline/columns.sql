@@ -8,24 +8,28 @@
         'block_timestamp': 'block_timestamp block_time block_datetime block_ts timestamp datetime time',
         'transaction_hash': 'transaction_hash tx_hash', 'transaction_index': 'transaction_index tx_index',
         'insert_version': 'insert_version', 'removed': 'removed', 'is_deleted': 'is_deleted _peerdb_is_deleted',
+        'fingerprint': 'fingerprint',
     }, **{
         'logs': {
             'log_index': 'log_index index event_index', 'address': 'address contract_address', 'data': 'data log_data',
             'topic0': 'topic0', 'topic1': 'topic1', 'topic2': 'topic2', 'topic3': 'topic3', 'topics': 'topics',
-            'topic_count': 'topic_count n_topics num_topics', 'fingerprint': 'fingerprint',
+            'topic_count': 'topic_count n_topics num_topics',
             'tx_from': 'tx_from transaction_from', 'tx_to': 'tx_to transaction_to',
         },
         'transactions': {
             'transaction_hash': 'transaction_hash tx_hash hash', 'transaction_index': 'transaction_index tx_index index',
             'address': 'to_address to', 'from_address': 'from_address from', 'input': 'input data calldata',
             'nonce': 'nonce', 'gas_price': 'gas_price', 'value': 'value_string value',
-            'success': 'success receipt_status status',
+            'success': 'success receipt_status status', 'gas_used': 'gas_used receipt_gas_used',
         },
         'traces': {
             'trace_address': 'trace_address', 'call_type': 'action_call_type call_type',
             'address': 'action_to to_address to', 'from_address': 'action_from from_address from',
             'input': 'action_input input', 'output': 'result_output output', 'error': 'error',
             'value': 'action_value action_value_string value_string value', 'success': 'success status',
+            'gas_used': 'result_gas_used gas_used', 'trace_type': 'action_type trace_type type',
+            'created_address': 'result_address created_address', 'destroyed_address': 'action_address',
+            'refund_address': 'action_refund_address refund_address', 'balance': 'action_balance',
         },
     }[kind])) }}
 {% endmacro %}
@@ -66,13 +70,13 @@
     {{ return(result.named) }}
 {% endmacro %}
 
-{# One of our columns, as the table has it. One with no stand-in is required. #}
-{% macro _column(table, ours, stand_in=none) %}
-    {% if ours not in table.names and not stand_in %}
+{# One of our columns, as the table has it. One with no default is required. #}
+{% macro _column(table, ours, default=none) %}
+    {% if ours not in table.names and not default %}
         {% do evm_decode._refuse(table, 'has no column ' ~ evm_decode._spellings(table.kind)[ours].split()[0]
             ~ '; give its name with ' ~ evm_decode._how_to_name(ours)) %}
     {% endif %}
-    {{ return(evm_decode._identifier(table.names[ours]) if ours in table.names else stand_in) }}
+    {{ return(evm_decode._identifier(table.names[ours]) if ours in table.names else default) }}
 {% endmacro %}
 
 {% macro _refuse(table, cause) %}

@@ -1,206 +1,150 @@
-{# Stage 2, current: the rows that count, each once. A row's place is its transaction index, and its log index or
-   trace address.
-   1. An engine that replaces or collapses rows has the last word on its own key.
-   2. A block belongs to its canonical hash, or else to its newest one.
-   3. Of one transaction's rows in a place, the newest version counts, unless it is marked as removed. Logs of
-      one version that differ in content are different logs.
-   4. Between rows with no block hash, the newest version takes the whole place.
+{# The stage current: the rows that count, each once.
 
-   `blocks` narrows what is read, and so must pass or stop a block's rows together. `wanted` picks among the rows
-   that count. The result has the table's payload. #}
-{% macro _current(table, blocks=none, wanted=none, also=[]) %}
-    {% set payload = evm_decode._payload(table, also) %}
-    {% if table.form == 'final' %}
-        {{ return(evm_decode._undisputed(table, payload, blocks, wanted)) }}
-    {% endif %}
-    {# A row that is not wanted matters only if it can replace one that is. #}
-    {% set can_replace = ['insert_version', 'block_hash', 'removed', 'is_deleted'] | select('in', table.names) | list %}
-    {% set where = [blocks, wanted if not can_replace and not table.hides_version] %}
-    {% set rivals = evm_decode._rivals(table, payload, where, wanted) %}
-    {% if table.form == 'row_number' %}
-        {{ return(evm_decode._by_row_number(table, payload, evm_decode._with_identities(table, rivals))) }}
-    {% elif not table.engine.is_local %}
-        {{ return(evm_decode._by_block(payload, evm_decode._with_identities(table, rivals))) }}
-    {% endif %}
-    {% set keys = payload if where[1] else evm_decode._keys(table) %}
-    {% set join = evm_decode._is_same_block(table) ~ (' AND _evm_network = network' if evm_decode._network(table) else '') %}
-    {% set has_times = 'Nullable' not in table.types.get('block_timestamp', 'Nullable') and 'String' not in table.types.block_timestamp %}
-    {% set settled = evm_decode._by_block(payload, evm_decode._with_identities(table, 'SELECT rivals.* FROM (' ~ rivals
-        ~ ') AS rivals LEFT SEMI JOIN (' ~ evm_decode._blocks(table, keys, where, 'NOT is_tidy') ~ ') AS disputed ON ' ~ join)) %}
-{# Nearly every block has nothing to settle, and streams past. Through the join, a WHERE on the time picks blocks. #}
-SELECT {{ payload | join(', ') }} FROM ({{ evm_decode._undisputed(table, payload, blocks, wanted) }}) AS streamed
-LEFT SEMI JOIN ({{ evm_decode._blocks(table, keys, where, 'is_tidy') }}) AS tidy
-    ON {{ join }}{{ ' AND _evm_block_timestamp = time' if has_times }}
-UNION ALL
-{% if has_times and not blocks and not table.engine.is_keyed_by_place %}
-{# Here any block may hold copies. This join passes every row, and is there for a WHERE on the time. #}
-SELECT settled.* FROM ({{ settled }}) AS settled
-LEFT SEMI JOIN (
-    SELECT DISTINCT _evm_block_number AS block, _evm_block_timestamp AS time
-    FROM ({{ evm_decode._source(table, keys, where) }})
-) AS times ON {{ evm_decode._is_same_block(table) }} AND if(getSetting('enable_shared_storage_snapshot_in_query'), _evm_block_timestamp = time, 1)
-{% else %}
-{{ settled }}
-{% endif %}
-{% endmacro %}
+   1. An engine that replaces or collapses rows has the last word on its own key. So the table is read with FINAL.
+   2. A block belongs to one fork, which is the rows with one block hash. forks.sql picks it.
+   3. Of a transaction's rows in one place of the block, the newest version counts. versions.sql picks it.
 
-{# Rows with no block are one block. ClickHouse passes a WHERE across the second test, and filters the left by the first. #}
-{% macro _is_same_block(table) -%}
-    {{ 'ifNull(_evm_block_number, 0) = ifNull(block, 0) AND _evm_block_number IS NOT DISTINCT FROM block'
-        if 'Nullable' in table.types.block_number else '_evm_block_number = block' }}
+   A MergeTree is read more than once: small queries of its keys find what counts, and are joined to its rows. A
+   reader's WHERE reaches each of those reads. Any other source is read once, and ranked in windows. #}
+
+{# Named queries that end in _current, which has these columns. #}
+{% macro _current(table, columns, blocks=none, wanted=none) -%}
+    {{ evm_decode._current_by_joins(table, columns, blocks, wanted) if table.is_read_twice
+        else evm_decode._current_by_windows(table, columns, blocks, wanted) }}
 {%- endmacro %}
 
-{% macro _undisputed(table, payload, blocks, wanted) %}
-    {% set columns = dict(payload, _evm_network=evm_decode._network(table) or '0') %}
-    {% set rows = evm_decode._source(table, columns, [blocks, wanted, 'NOT ' ~ evm_decode._is_removed(table)], true) %}
-    {{ return(evm_decode._canonical(table, rows, blocks)) }}
+{# A row that is not wanted must be read only if it can replace one that is. #}
+{% macro _can_replace(table) %}
+    {{ return(table.has_forks or table.has_versions or table.has_removals or table.hides_version) }}
 {% endmacro %}
 
-{# A block is tidy if it has one hash, one time and one row in each place. That holds for the rows which another
-   part of the query reads only if the two share a snapshot, and only the reader can set that. #}
-{% macro _blocks(table, keys, where, having) %}
-SELECT _evm_block_number AS block, _evm_network AS network, min(_evm_block_timestamp) AS time,
-    getSetting('enable_shared_storage_snapshot_in_query') AND ifNull(time = max(_evm_block_timestamp), 1)
-    AND min(ifNull(_evm_block_hash, '')) = max(ifNull(_evm_block_hash, ''))
-    {% if not table.engine.is_keyed_by_place %}
-    AND count() = arrayUniq(groupArray(cityHash64({{ evm_decode._indexes(table.kind) }})))
-    {% elif table.engine.is_per_partition %}
-    AND min(_evm_partition) = max(_evm_partition)
-    {% endif %}
-    AS is_tidy
-FROM ({{ evm_decode._source(table, dict(keys, _evm_network=evm_decode._network(table) or '0', _evm_partition='cityHash64(_partition_id)'), where) }})
-GROUP BY block, network HAVING {{ having }}
-{% endmacro %}
-
-{# The rows, with what the rules compare. #}
-{% macro _rivals(table, payload, where, wanted) %}
-{% set version = evm_decode._column(table, 'insert_version', '0') %}
-{% set time = 'ifNull(toInt64(toDateTime(' ~ evm_decode._time_of(table) ~ ')), 0)' %}
-{# Between equal versions, the later insert is the newer. A merge keeps that order only among rows with one key. #}
-{% set index = '-ifNull(toInt64(_evm_' ~ ('log' if table.kind == 'logs' else 'transaction') ~ '_index), 0)' %}
-{% set arrival = '(_block_number, ' ~ ('' if table.engine.keeps_order else time ~ ', ' ~ index ~ ', ') ~ '_part_offset)' %}
-{% set columns = dict(payload,
-    _evm_network=evm_decode._network(table) or 'materialize(0)',
-    _evm_version='ifNull(' ~ version ~ ', defaultValueOfArgumentType(assumeNotNull(' ~ version ~ ')))',
-    _evm_arrival=arrival if table.engine.is_local else time,
-    _evm_removed=evm_decode._is_removed(table), _evm_wanted='ifNull(' ~ (wanted or '1') ~ ', 0)',
-    _evm_fingerprint=evm_decode._column(table, 'fingerprint', '0') if table.engine.scans else '0') %}
-{{ evm_decode._canonical(table, evm_decode._source(table, columns, where, true), where[0]) }}
-{% endmacro %}
-
-{# Within a block, hashes of 64 bits tell rows apart. #}
-{% macro _with_identities(table, rivals) %}
-{% set content = "concatWithSeparator(',', ifNull(_evm_" ~ (['address', 'topic0', 'topic1', 'topic2', 'topic3', 'data']
-    if table.kind == 'logs' else ['address', 'input']) | join(", ''), ifNull(_evm_") ~ ", ''))" %}
-SELECT *,
-    cityHash64({{ evm_decode._bytes('_evm_transaction_hash', 32) }}) AS _evm_transaction,
-    cityHash64({{ evm_decode._bytes('_evm_block_hash', 32) }}) * ifNull(notEmpty(_evm_block_hash), 0) AS _evm_fork,
-    cityHash64({{ evm_decode._indexes(table.kind) }}, _evm_transaction * (_evm_transaction_index IS NULL)) AS _evm_place,
-    cityHash64(_evm_place, _evm_fork, _evm_transaction) AS _evm_row,
-    if(_evm_fork = 0, cityHash64(_evm_version), 0) AS _evm_claim,
-    _evm_removed AND ifNull(empty(_evm_transaction_hash), 1) AS _evm_clears_place,
-    {% if table.kind == 'logs' or table.hides_version %}
-    {# A copy may spell its hex in another way. #}
-    cityHash64(_evm_fingerprint, if(ifNull(length(_evm_address), 0) < 40, {{ content }},
-        replaceAll(replaceAll(lower({{ content }}), '0x', ''), '\\x', ''))) AS _evm_content
-    {% else %}
-    materialize(0) AS _evm_content
-    {% endif %}
-FROM ({{ rivals }})
-{% endmacro %}
-
-{# Rules 2 to 4 on windows, for any source. ClickHouse pushes no WHERE through one. These share one sort. #}
-{% macro _by_row_number(table, payload, rivals) %}
-{% set block, peers = 'PARTITION BY _evm_block_number, _evm_network', 'RANGE BETWEEN CURRENT ROW AND CURRENT ROW' %}
-SELECT {{ payload | join(', ') }} FROM (
-    SELECT *,
-        ROW_NUMBER() OVER copies = rank() OVER copies AND _evm_version = max(_evm_version) OVER versions AS _evm_is_newest,
-        argMaxIf(_evm_fork, (_evm_version, _evm_is_live, _evm_arrival), _evm_fork != 0 AND NOT _evm_removed) OVER block AS _evm_newest_fork,
-        argMaxIf(_evm_claim, (_evm_version, _evm_clears_place, _evm_fork != 0), _evm_is_live OR _evm_clears_place) OVER place AS _evm_holder
-        {% if table.hides_version %}
-        , min(_evm_content) OVER versions != max(_evm_content) OVER versions OR _evm_fork NOT IN (0, _evm_newest_fork) AS _evm_is_unsettled
-        {% endif %}
-    FROM (
-        {% if evm_decode._is_removed(table) == '0' %}
-        SELECT *, 1 AS _evm_is_live FROM ({{ rivals }})
-        {% else %}
-        SELECT *, NOT argMax(_evm_removed, (_evm_version, _evm_removed)) OVER ({{ block }}, _evm_row) AND NOT _evm_removed AS _evm_is_live
-        FROM ({{ rivals }})
-        {% endif %}
+{% macro _current_by_joins(table, columns, blocks, wanted) %}
+{% set compared = evm_decode._compared_columns(table) %}
+{% set wanted_keys = not evm_decode._can_replace(table) and wanted %}
+{% set keys = columns if wanted_keys else evm_decode._keys(table) %}
+{% set keys = dict(keys, _evm_transaction_hash=columns._evm_transaction_hash) if table.has_duplicates else keys %}
+{% set is_live = table.has_removals and 'NOT _evm_is_removed' %}
+{% set rows = '_deduplicated' if table.has_duplicates else '_source' %}
+-- Source: the columns of the table, under our names.
+-- Through view, the rows are read last, so that they are never older than their keys.
+_source AS (
+    SELECT * FROM view(
+        {{ evm_decode._source(table, dict(columns, **compared), [blocks, wanted, is_live], true) }}
     )
-    WINDOW block AS ({{ block }}), place AS ({{ block }} ORDER BY _evm_place {{ peers }}),
-        versions AS ({{ block }} ORDER BY _evm_place, _evm_row {{ peers }}),
-        copies AS ({{ block }} ORDER BY _evm_place, _evm_row, _evm_version, _evm_content)
-)
-WHERE _evm_is_newest AND _evm_is_live AND (_evm_fork = 0 OR _evm_fork = _evm_newest_fork) AND _evm_claim = _evm_holder AND _evm_wanted
-{% if table.hides_version %}
-    AND NOT throwIf(_evm_is_unsettled, 'A row was written twice, and the source hides insert_version: add that column to it')
+),
+
+_keys AS (
+    {% set needs_final = table.has_duplicates or not table.has_only_canonical_blocks %}
+    {{ evm_decode._source(table, dict(keys, **dict(compared, **evm_decode._arrival_columns(table))), [blocks, wanted_keys], needs_final) }}
+),
+
+{% if table.has_duplicates %}
+{{ evm_decode._deduplicated(table, columns) }},
+
 {% endif %}
-{% endmacro %}
+{{ evm_decode._blocks(table, blocks) }},
 
-{# The same on each block's rows as arrays, which a WHERE on the block passes through. The facts are sorted by place,
-   newest first, and arrayEnumerateUniq is a ROW_NUMBER for each value of its arguments. In one SELECT this would take
-   twice as long to plan. #}
-{% macro _by_block(payload, rivals) %}
-{% set carried = payload | reject('eq', '_evm_block_number') | list %}
-SELECT _evm_block_number{% for name in carried %}, _evm_values.{{ loop.index }} AS {{ name }}{% endfor %}
-
-FROM (
-    WITH
-        sorted.1.1 AS places, sorted.1.2 AS versions, sorted.1.3 AS clears, sorted.1.4 AS forks, sorted.1.5 AS marks, sorted.1.6 AS rows,
-        arrayMap((n, of_version, mark) -> n = of_version AND NOT mark,
-            arrayEnumerateUniq(rows), arrayEnumerateUniq(rows, versions, marks), marks) AS lives,
-        arrayMap((live, clears_place) -> live OR clears_place, lives, clears) AS can_hold,
-        arrayFill((claim, can, n) -> can AND n = 1, sorted.1.8, can_hold, arrayEnumerateUniq(places, can_hold)) AS holders,
-        arrayReverseSort((fork, mark, version, live, arrival) -> (fork != 0 AND NOT mark, version, live, arrival),
-            forks, marks, versions, lives, sorted.1.9)[1] AS newest_fork,
-        arrayMap((live, copy, fork, claim, holder) -> live AND copy = 1 AND (fork = 0 OR fork = newest_fork) AND claim = holder,
-            lives, arrayEnumerateUniq(rows, sorted.1.7), forks, sorted.1.8, holders) AS counts
-    SELECT _evm_block_number, arrayFilter((row, stays) -> stays, wanted_rows,
-        arrayFilter((stays, wanted) -> wanted, arraySort((stays, n) -> n, counts, sorted.2), are_wanted)) AS _evm_rows
-    FROM (
-        WITH groupArray((_evm_place, _evm_version, _evm_clears_place, _evm_fork, _evm_removed, _evm_row, _evm_content, _evm_claim, _evm_arrival)) AS facts
-        SELECT _evm_block_number, arrayReverseSort(arrayZip(facts, arrayEnumerate(facts))) AS sorted,
-            groupArrayIf(({{ carried | join(', ') }}), _evm_wanted) AS wanted_rows, groupArray(_evm_wanted) AS are_wanted
-        FROM ({{ rivals }})
-        GROUP BY _evm_block_number, _evm_network
-    )
+{# This join is the last, so that a WHERE on the time first picks blocks, and those pick the rows of all other reads. #}
+_current AS (
+    SELECT {{ evm_decode._list(columns, table.block_key, rows) }}
+    FROM {{ rows }}
+    LEFT SEMI JOIN _blocks ON {{ evm_decode._is_same_block(table, rows, '_blocks') }}
+        {% if table.has_plain_times %}
+        AND if(getSetting('enable_shared_storage_snapshot_in_query'), _evm_block_timestamp = block_time, 1)
+        {% endif %}
+    {% if table.has_only_canonical_blocks %}
+    WHERE _evm_fork = winning_fork
+    {% elif table.has_forks %}
+    WHERE {{ evm_decode._is_of_winning_fork(rows ~ '._evm_block_number') }}
+        OR {{ evm_decode._changed_meanwhile('NOT has(known_forks, _evm_fork)') }}
+    {% endif %}
 )
-ARRAY JOIN _evm_rows AS _evm_values
+{%- endmacro %}
+
+{# ClickHouse passes no WHERE through a window. These windows share one sort, as they share their partition. #}
+{% macro _current_by_windows(table, columns, blocks, wanted) %}
+{% set picks_fork = table.has_forks and not table.has_only_canonical_blocks %}
+{% set is_ranked = picks_fork or table.has_duplicates %}
+{% set compared = dict(evm_decode._compared_columns(table), **evm_decode._arrival_columns(table)) %}
+{% set picks_late = wanted and is_ranked and evm_decode._can_replace(table) %}
+{% set compared = dict(compared, _evm_passes='ifNull(' ~ wanted ~ ', 0)') if picks_late else compared %}
+{% set rows = '_canonical_rows' if table.canonical else '_source' %}
+{% set is_live = table.has_removals and ('is_live' if table.has_duplicates else 'NOT _evm_is_removed') %}
+{% set block = 'PARTITION BY ' ~ table.block_key | join(', ') %}
+-- Source: the columns of the table, under our names.
+_source AS (
+    {{ evm_decode._source(table, dict(columns, **compared), [blocks, not picks_late and wanted], true) }}
+),
+
+{% if table.canonical %}
+{{ evm_decode._canonical_rows(table, blocks) }},
+
+{% endif %}
+{% if table.has_duplicates %}
+{{ evm_decode._identified(table, rows) }},
+
+{% endif %}
+{% if is_ranked %}
+_ranked AS (
+    SELECT *
+        {% if picks_fork %}
+        , {{ evm_decode._winning_fork(table, evm_decode._rank_of_row(table, is_live), ' OVER block') }} AS winning_fork
+        {% endif %}
+        {% if table.has_duplicates %}
+        , {{ evm_decode._ranks_in_place(table) }}
+        {% endif %}
+    FROM {{ '_identified' if table.has_duplicates else rows }}
+    WINDOW block AS ({{ block }}){{ ',\n' ~ evm_decode._windows_in_place(block) if table.has_duplicates }}
+),
+
+{% endif %}
+{% set is_current = evm_decode._all([
+    picks_late and '_evm_passes', is_live, table.has_duplicates and 'is_newest AND claim = holder',
+]) %}
+{% set is_of_fork = picks_fork and evm_decode._is_of_winning_fork('_evm_block_number', is_current) %}
+_current AS (
+    SELECT {{ evm_decode._list(columns) }}
+    FROM {{ '_ranked' if is_ranked else rows }}
+    {{ evm_decode._where([is_current, is_of_fork and '(' ~ is_of_fork ~ ')', table.hides_version and evm_decode._needs_no_version()]) }}
+)
+{%- endmacro %}
+
+{# What the rules compare, beside the columns of a row. #}
+{% macro _compared_columns(table) %}
+    {% set picks_version = table.has_duplicates or table.has_forks and not table.has_only_canonical_blocks %}
+    {{ return(evm_decode._given({
+        '_evm_network': '_evm_network' in table.block_key and evm_decode._network(table),
+        '_evm_fork': evm_decode._fork(table) if table.has_forks else table.has_duplicates and 'materialize(0)',
+        '_evm_version': picks_version and evm_decode._version(table),
+        '_evm_is_removed': evm_decode._is_removed(table),
+        '_evm_position': table.has_duplicates and evm_decode._position(table),
+        '_evm_fingerprint': table.has_duplicates and table.engine.scans and evm_decode._column(table, 'fingerprint', '0'),
+    })) }}
 {% endmacro %}
 
-{# The rows of canonical blocks, up to their chain's checkpoint. With no checkpoint, none. Where the reader's WHERE
-   picks the rows, it reaches the table's own list of blocks and times, and that picks the canonical blocks to read. #}
-{% macro _canonical(table, rows, blocks) %}
-{% if not table.canonical %}
-{{ rows }}
-{% else %}
-{% set version = evm_decode._optional('insert_version', 0) %}
-{% set by_time = not blocks and table.engine.is_local and table.types.get('block_timestamp', '').startswith('DateTime') %}
-{% set own_blocks = evm_decode._source(table, evm_decode._keys(table), [blocks]) %}
-SELECT any_fork.* FROM ({{ rows }}) AS any_fork
-LEFT SEMI JOIN (
-    SELECT toUInt64(chain_id) AS chain, CAST(block_number AS {{ table.types.block_number }}) AS block,{{ ' time,' if by_time }}
-        argMax({{ evm_decode._bytes('block_hash', 32) }}, {{ version }}) AS hash
-    FROM {{ table.canonical.sql }} AS stored
-    {% if by_time %}
-    INNER JOIN (SELECT _evm_block_number AS timed, _evm_block_timestamp AS time FROM ({{ own_blocks }}) GROUP BY ALL) AS times
-        ON block_number = timed
-    {% endif %}
-    WHERE {{ 'block_number GLOBAL IN (SELECT _evm_block_number FROM (' ~ own_blocks ~ '))' if blocks else '1' }}
-    {% if table.canonical.checkpoints %}
-    AND block_number < (
-        SELECT sumMap(map(chain, last + 1)) FROM (
-            SELECT toUInt64(chain_id) AS chain, toUInt64(assumeNotNull(argMax(block_number, ({{ version }}, block_number)))) AS last
-            FROM {{ table.canonical.checkpoints }} GROUP BY chain
-        )
-    )[assumeNotNull(chain)]
-    {% endif %}
-    GROUP BY ALL
-) AS canonical ON _evm_block_number = block AND toUInt64(_evm_chain_id) = chain
-    AND {{ evm_decode._bytes('_evm_block_hash', 32) }} = hash{{ ' AND _evm_block_timestamp = time' if by_time }}
-{% endif %}
-{% endmacro %}
+{% macro _version(table) -%}
+    {%- set version = evm_decode._column(table, 'insert_version', 'materialize(0)') -%}
+    {{ 'ifNull(' ~ version ~ ', defaultValueOfArgumentType(assumeNotNull(' ~ version ~ ')))'
+        if 'Nullable' in table.types.get('insert_version', '') else version }}
+{%- endmacro %}
+
+{# Rows with no block are one block. ClickHouse passes a WHERE across the second test, and filters the left by the first. #}
+{% macro _is_same_block(table, left, right) -%}
+    {%- for name in table.block_key -%}
+        {%- set ours, theirs = left ~ '.' ~ name, right ~ '.' ~ name -%}
+        {{ '\nAND ' if not loop.first }}
+        {%- if name == '_evm_block_number' and 'Nullable' in table.types.block_number -%}
+            ifNull({{ ours }}, 0) = ifNull({{ theirs }}, 0){{ '\n' }}AND {{ ours }} IS NOT DISTINCT FROM {{ theirs }}
+        {%- else -%}
+            {{ ours }} = {{ theirs }}
+        {%- endif -%}
+    {%- endfor -%}
+{%- endmacro %}
+
+{# The reads of one query share a snapshot only if the reader's settings say so. Otherwise a write can land between them. #}
+{% macro _changed_meanwhile(condition) -%}
+    throwIf({{ condition }}, 'A block was rewritten while this query read it. Run the query again')
+{%- endmacro %}
 
 {# What tells chains apart, if anything does. #}
 {% macro _network(table) -%}
@@ -209,16 +153,8 @@ LEFT SEMI JOIN (
     {%- endfor -%}
 {%- endmacro %}
 
-{% macro _indexes(kind) -%}
-    ifNull(toInt64(_evm_transaction_index), -1){{ {
-        'logs': ', ifNull(toInt64(_evm_log_index), -1)', 'traces': ", ifNull(toString(_evm_trace_address), '')",
-    }.get(kind, '') }}
-{%- endmacro %}
-
 {% macro _is_removed(table) -%}
-    {%- for mark in ['removed', 'is_deleted'] if mark in table.names -%}
-        {{ '(' if loop.first else ' OR ' }}{{ evm_decode._is_true(evm_decode._column(table, mark)) }}{{ ')' if loop.last }}
-    {%- else -%}
-        0
+    {%- for name in ['removed', 'is_deleted'] if name in table.names -%}
+        {{ ' OR ' if not loop.first }}{{ evm_decode._is_true(evm_decode._column(table, name)) }}
     {%- endfor -%}
 {%- endmacro %}

@@ -5,11 +5,10 @@
      names, types     the table's name and type for each of our columns that it has
      networks         its columns that may name a chain in words
      engine           see engine.sql
-     form             how current.sql finds the rows that count
-     hides_version    it is a view that leaves out the insert_version of a table under it
      is_recent        the server is newer than 24.8, on which rows are right but may be slow
-     upgrades         for a scan's logs, the view of what it has seen of proxies
-     settings         what a reader's profile must not change #}
+     upgrades         for a scan's tables, the view of what it has seen of proxies
+     settings         what a reader's profile must not change
+   and all that `_dedup_facts` gives. #}
 {% macro _describe(kind, source, columns={}, chain=none, lower_case=false, canonical=none, caller_name=none) %}
     {% set table = dict(source, kind=kind, chain=chain, lower_case=lower_case, caller_name=caller_name) %}
     {% set found = namespace(columns={}, types={}, networks=[]) %}
@@ -32,41 +31,77 @@
     {% endfor %}
     {% set known = evm_decode._ask("SELECT arrayStringConcat(groupArray(name), ' ') FROM system.settings")[0][0].split() %}
     {% set table = dict(table, names=names, types=found.types, networks=found.networks, engine=engine,
-        settings=evm_decode._pinned_settings(known), hides_version=engine.has_version and 'insert_version' not in names,
+        settings=evm_decode._view_settings(known),
         is_recent='enable_shared_storage_snapshot_in_query' in known,
+        filters_limit_by='query_plan_filter_push_down_below_limit_by' in known,
         keeps_time=names.get('block_timestamp') == 'block_timestamp' and 'block_timestamp' not in named,
         has_topic_list='topics' in named or 'topics' in names and 'topic3' not in names) %}
-    {% set table = dict(table, canonical=canonical or evm_decode._blocks_of_scan(table)) %}
-    {% set table = dict(table, upgrades=evm_decode._upgrades_of_scan(table)) %}
-    {% if table.canonical and not ('block_hash' in names and (chain or 'chain_id' in names)) %}
-        {% do evm_decode._refuse(table, 'needs the columns block_hash and chain_id, or a chain that is given, to leave '
-            ~ 'out the blocks that are not in ' ~ table.canonical.sql) %}
-    {% elif table.types.get('topic3', '') | replace('LowCardinality(', '') in ['FixedString(32)', 'FixedString(32))']
-        and 'topic_count' not in names %}
+    {% do evm_decode._column(table, 'block_number') %}
+    {% do evm_decode._check_topics(table) %}
+    {% set table = dict(table, canonical=evm_decode._canonical_for(table, canonical or evm_decode._blocks_of_scan(table))) %}
+    {{ return(dict(table, upgrades=evm_decode._upgrades_of_scan(table), **evm_decode._dedup_facts(table))) }}
+{% endmacro %}
+
+{# What the stage current has to do:
+     block_key                   our columns that name a block
+     has_forks                   rows have a block hash
+     has_only_canonical_blocks   a row counts only if the canonical blocks have its hash
+     has_duplicates              even with FINAL, a place of one fork may hold several rows
+     has_versions, has_removals  rows have a version; a mark that they are removed
+     hides_version               it is a view that leaves out the insert_version of a table under it
+     has_plain_times             a join can compare times
+     is_read_twice               the rules are joins, and not windows #}
+{% macro _dedup_facts(table) %}
+    {% set engine, names, types = table.engine, table.names, table.types %}
+    {% set has_only_canonical_blocks = true if table.canonical and table.canonical.checkpoints else false %}
+    {% set is_unique = engine.is_keyed_by_place or has_only_canonical_blocks and engine.is_keyed_by_fork %}
+    {% set has_duplicates = not is_unique or engine.is_per_partition %}
+    {% set has_plain_chains = 'Int' in types.get('chain_id', '') and 'Nullable' not in types.chain_id %}
+    {% set chain = ['_evm_chain_id'] if has_plain_chains else ['_evm_network'] if evm_decode._network(table) else [] %}
+    {% set time = types.get('block_timestamp', 'Nullable') %}
+    {{ return({
+        'block_key': chain + ['_evm_block_number'],
+        'has_forks': 'block_hash' in names,
+        'has_only_canonical_blocks': has_only_canonical_blocks,
+        'has_duplicates': has_duplicates,
+        'has_versions': 'insert_version' in names,
+        'has_removals': 'removed' in names or 'is_deleted' in names,
+        'hides_version': engine.has_version and 'insert_version' not in names,
+        'has_plain_times': 'Nullable' not in time and 'String' not in time,
+        'is_read_twice': (has_duplicates or 'block_hash' in names) and table.is_recent
+            and (engine.is_local or engine.name == 'Distributed') and not (engine.has_version and 'insert_version' not in names),
+    }) }}
+{% endmacro %}
+
+{% macro _check_topics(table) %}
+    {% if table.types.get('topic3', '') | replace('LowCardinality(', '') in ['FixedString(32)', 'FixedString(32))']
+        and 'topic_count' not in table.names %}
         {% do evm_decode._refuse(table, 'has topics that cannot be NULL, so an absent one looks like 32 zero bytes; '
             ~ 'name the column that counts them with ' ~ evm_decode._how_to_name('topic_count')) %}
     {% endif %}
-    {{ return(dict(table, form=evm_decode._form(table))) }}
 {% endmacro %}
 
-{% macro _form(table) %}
-    {% set engine = table.engine %}
-    {% set keeps_forks = engine.is_keyed_by_fork if table.canonical else 'block_hash' in table.names %}
-    {% set is_unique = engine.is_keyed_by_place or table.canonical and keeps_forks %}
-    {% if is_unique and not engine.is_per_partition and (table.canonical or not keeps_forks) %}
-        {{ return('final') }}
-    {% elif not table.hides_version and (engine.is_local and table.is_recent or engine.name == 'Distributed') %}
-        {{ return('by_block') }}
+{# A scan lists only the blocks that it needs for its own tables. For another table they say which forks were
+   replaced, but not which rows count, and so go without their checkpoints. #}
+{% macro _canonical_for(table, canonical) %}
+    {% set can_compare = 'block_hash' in table.names and (table.chain or 'chain_id' in table.names) %}
+    {% if not canonical %}
+        {{ return(none) }}
+    {% elif not table.engine.scans and evm_decode._has_tables(canonical.database, ['scan_coverage']) %}
+        {{ return(dict(canonical, checkpoints=none) if can_compare else none) }}
+    {% elif not can_compare %}
+        {% do evm_decode._refuse(table, 'needs the columns block_hash and chain_id, or a chain that is given, to leave '
+            ~ 'out the blocks that are not in ' ~ canonical.sql) %}
     {% endif %}
-    {{ return('row_number') }}
+    {{ return(canonical) }}
 {% endmacro %}
 
-{# The logs of a scan hold replaced blocks too, so they are never read without its other tables. #}
+{# The tables of a scan hold replaced blocks too, so they are never read without its canonical blocks. #}
 {% macro _blocks_of_scan(table) %}
     {% for database in table.engine.scans %}
-        {% set query = "SELECT name FROM system.tables WHERE name IN ('canonical_blocks', 'checkpoints') AND database = " %}
-        {% if table.engine.scans | length > 1 or evm_decode._ask(query ~ evm_decode._literal(database)) | length < 2 %}
-            {% do evm_decode._refuse(table, 'holds the logs of a scan, replaced blocks included, but no one pair of '
+        {% if table.engine.scans | length > 1
+            or not evm_decode._has_tables(evm_decode._literal(database), ['canonical_blocks', 'checkpoints']) %}
+            {% do evm_decode._refuse(table, 'holds the ' ~ table.kind ~ ' of a scan, replaced blocks included, but no one pair of '
                 ~ 'canonical_blocks and checkpoints can be seen beside them') %}
         {% endif %}
         {{ return({'sql': evm_decode._identifier(database) ~ '.canonical_blocks', 'database': evm_decode._literal(database),
@@ -77,24 +112,11 @@
 
 {% macro _upgrades_of_scan(table) %}
     {% set query = "SELECT database FROM system.tables WHERE name = 'proxy_upgrades' AND database = " %}
-    {% set found = evm_decode._ask(query ~ table.canonical.database) if table.canonical and table.engine.scans else [] %}
+    {% set found = evm_decode._ask(query ~ table.canonical.database) if table.canonical else [] %}
     {{ return(evm_decode._identifier(found[0][0]) ~ '.proxy_upgrades' if found else none) }}
 {% endmacro %}
 
-{# Most of these would change our rows; the others keep a query fast and small. known is those that the server has. #}
-{% macro _pinned_settings(known) -%}
-    {%- set pins = {
-        'final': 0, 'use_skip_indexes_if_final_exact_mode': 1, 'defer_partition_pruning_after_final': 1,
-        'apply_mutations_on_fly': 0, 'skip_unavailable_shards': 0, 'distributed_group_by_no_merge': 0,
-        'allow_experimental_parallel_reading_from_replicas': 0, 'join_use_nulls': 0, 'join_algorithm': "'hash'",
-        'join_default_strictness': "'ALL'", 'any_join_distinct_right_table_keys': 0, 'query_plan_join_swap_table': 0,
-        'transform_null_in': 0, 'aggregate_functions_null_for_empty': 0, 'empty_result_for_aggregation_by_empty_set': 0,
-        'prefer_column_name_to_alias': 0, 'cast_keep_nullable': 0, 'bool_true_representation': "'true'",
-        'bool_false_representation': "'false'", 'output_format_json_validate_utf8': 0,
-        'output_format_arrow_compression_method': "'none'", 'join_overflow_mode': "'throw'",
-        'set_overflow_mode': "'throw'", 'group_by_overflow_mode': "'throw'", 'sort_overflow_mode': "'throw'",
-        'distinct_overflow_mode': "'throw'", 'transfer_overflow_mode': "'throw'",
-        'max_bytes_before_external_group_by': 400000000, 'max_bytes_before_external_sort': 400000000,
-    } -%}
-    {%- for name in pins if name in known %}{{ ', ' if not loop.first }}{{ name }} = {{ pins[name] }}{% endfor -%}
-{%- endmacro %}
+{% macro _has_tables(database, names) %}
+    {% set query = 'SELECT name FROM system.tables WHERE database = ' ~ database ~ ' AND name IN (' ~ evm_decode._literals(names) ~ ')' %}
+    {{ return(evm_decode._ask(query) | length == names | length) }}
+{% endmacro %}

@@ -6,7 +6,7 @@
      is_per_partition    FINAL keeps to each partition, as across them it could take two rows for one
      is_keyed_by_place   FINAL leaves one row in each place; is_keyed_by_fork, one for each block hash
      columns, sign       the engine's version and marks, by our names; a collapsing engine's sign
-     scans               the databases of the scans whose logs it holds #}
+     scans               the databases of the scans whose rows it holds #}
 {% macro _engine(table, columns) %}
     {% set own = evm_decode._tables('database = ' ~ table.database ~ ' AND name = ' ~ table.name) if table.name else [] %}
     {% set name = own[0].engine if own else '' %}
@@ -29,7 +29,8 @@
         'name': name, 'is_local': 'MergeTree' in name, 'key': first.key if 'MergeTree' in name else [],
         'is_remote': table.is_remote or under | selectattr('cluster') | list | length > 0,
         'merges': merging | length > 0, 'is_per_partition': result.is_per_partition, 'columns': result.columns,
-        'keeps_order': not merging and not first.key | reject('in', chains + [names.get('block_number')]) | list,
+        'keeps_order': 'MergeTree' in name and not merging
+            and not first.key | reject('in', chains + [names.get('block_number')]) | list,
         'is_keyed_by_place': replaces and not first.key | reject('in', place) | list,
         'is_keyed_by_fork': replaces and not first.key | reject('in', place + [names.get('block_hash'), 'fingerprint']) | list,
         'has_version': under | selectattr('has_version') | rejectattr('merges') | list | length > 0,
@@ -56,13 +57,7 @@
                 {% do evm_decode._refuse(source, 'is spread over shards whose table ' ~ name ~ ' this user cannot see') %}
             {% endif %}
         {% endif %}
-        {% set under = [table] if inner is undefined else evm_decode._tables_under(source, inner) %}
-        {# A query that names the version or the canonical blocks has dealt with them. #}
-        {% for one in under %}
-            {% set text = table.text if engine == 'View' else '' %}
-            {% set result.found = result.found + [dict(one, has_version=one.has_version and 'insert_version' not in text,
-                is_scan=one.is_scan and 'canonical_blocks' not in text)] %}
-        {% endfor %}
+        {% set result.found = result.found + ([table] if inner is undefined else evm_decode._tables_under(source, inner)) %}
     {% endfor %}
     {{ return(result.found) }}
 {% endmacro %}

@@ -11,9 +11,22 @@
     {{ sql if 'String' in type and 'Fixed' not in type else 'concat(' ~ sql ~ ", '')" }}
 {%- endmacro %}
 
-{# The bytes of an address (20) or a hash (32), whether it is raw, or hex after any prefix. #}
-{% macro _bytes(sql, size) -%}
-    ifNull(if(length({{ sql }}) < {{ 2 * size }}, concat({{ sql }}, ''), unhex(right({{ sql }}, {{ 2 * size }}))), '')
+{# The bytes of an address (20) or a hash (32), whether it is raw, or hex after any prefix. Where its type is known,
+   the SQL has only what that type needs. #}
+{% macro _bytes(sql, size, type='Nullable') -%}
+    {%- set raw = evm_decode._as_string(sql, type) -%}
+    {%- set bytes = raw if 'FixedString(' ~ size ~ ')' in type
+        else 'if(length(' ~ sql ~ ') < ' ~ 2 * size ~ ', ' ~ raw ~ ', unhex(right(' ~ sql ~ ', ' ~ 2 * size ~ ')))' -%}
+    {{ evm_decode._or_else(bytes, "''", type) }}
+{%- endmacro %}
+
+{# The same for one of our columns. #}
+{% macro _bytes_of(table, ours) -%}
+    {{ evm_decode._bytes('_evm_' ~ ours, 32 if 'hash' in ours else 20, table.types.get(ours, 'Nullable')) }}
+{%- endmacro %}
+
+{% macro _or_else(sql, default, type) -%}
+    {{ 'ifNull(' ~ sql ~ ', ' ~ default ~ ')' if 'Nullable' in type else sql }}
 {%- endmacro %}
 
 {# The bytes of an address in a table that people fill. #}
@@ -22,8 +35,8 @@
 {%- endmacro %}
 
 {# An address or a hash as 0x and lower-case hex. #}
-{% macro _hex(sql, size) -%}
-    concat('0x', lower(hex({{ evm_decode._bytes(sql, size) }})))
+{% macro _hex(sql, size, type='Nullable') -%}
+    concat('0x', lower(hex({{ evm_decode._bytes(sql, size, type) }})))
 {%- endmacro %}
 
 {% macro _is_true(sql) -%}
@@ -59,8 +72,45 @@
     {% for text in texts %}{{ evm_decode._literal(text) }}{{ ', ' if not loop.last }}{% endfor %}
 {%- endmacro %}
 
+{# The conditions that are given, as one, or nothing. #}
 {% macro _all(conditions) -%}
-    {{ conditions | select | join(' AND ') or '1' }}
+    {{ conditions | select | join(' AND ') }}
+{%- endmacro %}
+
+{% macro _where(conditions) -%}
+    {%- for condition in conditions | select -%}
+        {{ 'WHERE ' if loop.first else '\nAND ' }}{{ condition }}
+    {%- endfor -%}
+{%- endmacro %}
+
+{# Fails the query where the condition holds, and is otherwise 0. Unlike throwIf, a cast can say what the row holds. #}
+{% macro _fails_if(condition, message) -%}
+    toInt8(CAST(if({{ condition }}, {{ message }}, '') AS Enum8('' = 0)))
+{%- endmacro %}
+
+{# The entries of a mapping that have a value. #}
+{% macro _given(mapping) %}
+    {% set result = namespace(given={}) %}
+    {% for name, value in mapping.items() if value %}
+        {% set result.given = dict(result.given, **{name: value}) %}
+    {% endfor %}
+    {{ return(result.given) }}
+{% endmacro %}
+
+{# Columns as a list in SQL. Those that both sides of a join have, `shared`, are taken from one `side`. #}
+{% macro _list(names, shared=[], side=none) -%}
+    {%- for name in names -%}
+        {{ side ~ '.' if name in shared }}{{ name }}{{ '' if loop.last else ', ' if loop.index % 5 else ',\n' }}
+    {%- endfor -%}
+{%- endmacro %}
+
+{% macro _ours(names) %}
+    {{ return(('_evm_' ~ names | join(' _evm_')).split() if names else []) }}
+{% endmacro %}
+
+{# A word of a set in any spelling, such as DELEGATE_CALL, in lower case and without underscores. #}
+{% macro _word(sql) -%}
+    replaceAll(lower(ifNull(toString({{ sql }}), '')), '_', '')
 {%- endmacro %}
 
 {# A shard cannot read the initiator's tables, so a subquery's rows are sent to it. #}

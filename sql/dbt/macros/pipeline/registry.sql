@@ -7,6 +7,7 @@
      upgrades            a scan's view proxy_upgrades, as the description of its logs has it
      abi, source         as a SQL string, one ABI or one contract's for all rows
      all_contracts       decode the others too, by the table `public_signatures` if that is given
+     views               views that hold those facts already: `listings`, and the entries by their kind
      labels              a query of each contract's name and type #}
 
 {# One row for each address, as bytes, with the key of its ABI on one chain, or on all if only_chain is 0. An address
@@ -72,7 +73,7 @@ FROM system.one ARRAY JOIN _evm_shared_entries('{{ kind }}', {{ evm_decode._gath
 {% if not (abis.versions or abis.upgrades) or not plan.topic_count or not plan.selector %}
     {{ return(none) }}
 {% endif %}
-{% set versioned = dict(abis, lists_owners=true, signatures={'event': abis.signatures.get('event')},
+{% set versioned = dict(abis, views=none, lists_owners=true, signatures={'event': abis.signatures.get('event')},
     listed=abis.upgrades and evm_decode._listed(abis.upgrades, 'proxy', "''")) %}
 {% set event = [evm_decode._entries(abis, 'event', 'event_name = ' ~ evm_decode._literal(plan.name)),
     evm_decode._fact('abi', {'text': evm_decode._literal(plan.named_abi)})] %}

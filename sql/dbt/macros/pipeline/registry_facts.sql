@@ -34,8 +34,13 @@ arrayStringConcat(materialize((SELECT groupArray(row) FROM (
 
 {# All that says which ABI sources the contracts have, as one string. #}
 {% macro _listings(abis) -%}
+    {{ evm_decode._gathered(['SELECT row FROM ' ~ abis.views.listings if abis.views else evm_decode._listing_facts(abis)]) }}
+{%- endmacro %}
+
+{% macro _listing_facts(abis) -%}
     {%- set owned = abis.signatures or {} -%}
-    {{ '\'{"lists_owners":true}\' || ' if abis.lists_owners }}{{ evm_decode._gathered([
+    {{ [
+        abis.lists_owners and 'SELECT \'{"lists_owners":true}\' AS row',
         abis.listed,
         owned.get('event') and evm_decode._filed(owned.event, abis.upgrades and 'event_name'),
         owned.get('function') and evm_decode._filed(owned.function),
@@ -44,7 +49,7 @@ arrayStringConcat(materialize((SELECT groupArray(row) FROM (
             'chain_id': 'chain_id', 'from_block': 'from_block', 'to_block': 'to_block'}, abis.versions),
         abis.upgrades and evm_decode._fact('upgrade', {'proxy': 'proxy', 'chain_id': 'chain_id', 'block': 'block_number',
             'log_index': 'log_index', 'kind': 'kind', 'target': 'target_address'}, abis.upgrades),
-    ]) }}
+    ] | select | join('\nUNION ALL\n') }}
 {%- endmacro %}
 
 {# The contracts of a table, and whose ABI each uses. #}
@@ -79,6 +84,9 @@ arrayStringConcat(materialize((SELECT groupArray(row) FROM (
 
 {# The entries of one kind, each with the ABIs that have it, or nothing if there is no such table. #}
 {% macro _entries(abis, kind, condition=none) %}
+    {% if abis.views and not condition %}
+        {{ return('SELECT row FROM ' ~ abis.views[kind]) }}
+    {% endif %}
     {% set fields = {
         'event': {'name': 'event_name', 'anonymous': evm_decode._optional('anonymous', "''"), 'inputs': 'params', 'outputs': "''"},
         'function': {'name': 'function_name', 'anonymous': "''", 'inputs': 'input_params', 'outputs': evm_decode._optional('output_params', "''")},

@@ -1,21 +1,23 @@
-{# Stage 1, source: a table's own columns and encodings -> ours, whose names start with _evm_.
+{# The stage source: a table's own columns and encodings become ours, whose names start with _evm_.
    Addresses and hashes keep the table's form, and the other bytes are Strings that the decoder reads. #}
 
 {# The rows that pass the conditions, which may use our names as well as the table's. They have these columns, and
    are as they are stored unless is_final has the engine merge them. #}
-{% macro _source(table, columns, where=[], is_final=false) %}
-{% set is_final = is_final and table.engine.merges %}
-SELECT {% for name, sql in columns.items() %}{{ ', ' if not loop.first }}{{ sql }} AS {{ name }}{% endfor %}
-
+{% macro _source(table, columns, conditions=[], is_final=false) -%}
+{%- set is_final = is_final and table.engine.merges -%}
+SELECT
+    {% for name, sql in columns.items() %}
+    {{ sql }} AS {{ name }}{{ ',' if not loop.last }}
+    {% endfor %}
 FROM {{ table.sql }}{{ ' FINAL' if is_final and table.engine.is_local }}
-WHERE {{ evm_decode._all(where + [
-    '_evm_chain_id = ' ~ table.chain if table.chain and 'chain_id' in table.names,
-    evm_decode._column(table, 'sign') ~ ' > 0' if is_final and 'sign' in table.names,
+{{ evm_decode._where(conditions + [
+    table.chain and 'chain_id' in table.names and '_evm_chain_id = ' ~ table.chain,
+    is_final and 'sign' in table.names and evm_decode._column(table, 'sign') ~ ' > 0',
 ]) }}
 {% if is_final %}
 SETTINGS {{ 'final = 1, ' if not table.engine.is_local }}do_not_merge_across_partitions_select_final = {{ table.engine.is_per_partition | int }}
 {% endif %}
-{% endmacro %}
+{%- endmacro %}
 
 {# The columns that say where and when a row is, and whose. ClickHouse takes time to plan even one that nothing reads. #}
 {% macro _keys(table) %}
@@ -33,26 +35,53 @@ SETTINGS {{ 'final = 1, ' if not table.engine.is_local }}do_not_merge_across_par
 
 {# The keys, and what later stages read. `also` names columns that only some jobs need. #}
 {% macro _payload(table, also=[]) %}
-    {% set no_number, no_text = 'CAST(NULL AS Nullable(UInt64))', 'CAST(NULL AS Nullable(String))' %}
-    {% set status = evm_decode._column(table, 'success', no_text) if 'error' not in table.names else none %}
-    {% set stand_ins = {'nonce': no_number, 'gas_price': no_number, 'value': no_text,
-        'error': 'if(' ~ evm_decode._is_failure(status) ~ ", 'failed', " ~ no_text ~ ')' if status else none} %}
-    {% set result = namespace(columns=evm_decode._keys(table)) %}
-    {% for ours in ['transaction_hash'] + also + {
+    {% set own = {
         'logs': ['topic0', 'topic1', 'topic2', 'topic3', 'data'],
-        'transactions': ['nonce', 'gas_price', 'value', 'input'],
+        'transactions': ['nonce', 'gas_price', 'value', 'input'] + (['error'] if 'success' in table.names else []),
         'traces': ['value', 'call_type', 'error', 'input'],
     }[table.kind] %}
-        {% set sql = evm_decode._topic(table, ours[-1] | int) if ours[:-1] == 'topic'
-            else evm_decode._column(table, ours, stand_ins.get(ours)) %}
-        {% set sql = evm_decode._as_string(sql, table.types[ours]) if ours in ['data', 'input', 'output'] else sql %}
-        {# Raw calldata can start with the bytes of \x, so the address tells whether they are a prefix. #}
-        {% set sql = 'if(length(_evm_address) = 42 AND startsWith(' ~ sql ~ ", '\\\\x'), substring(" ~ sql ~ ', 3), ' ~ sql ~ ')'
-            if ours in ['input', 'output'] else evm_decode._is_success(sql) if ours == 'success' else sql %}
-        {% set result.columns = dict(result.columns, **{'_evm_' ~ ours: sql}) %}
+    {% set result = namespace(columns=evm_decode._keys(table)) %}
+    {% for ours in ['transaction_hash'] + own + also %}
+        {% set result.columns = dict(result.columns, **{'_evm_' ~ ours: evm_decode._reading(table, ours)}) %}
     {% endfor %}
     {{ return(result.columns) }}
 {% endmacro %}
+
+{# The SQL that reads one of our columns from the table. #}
+{% macro _reading(table, ours) -%}
+    {%- set no_number, no_text = 'CAST(NULL AS Nullable(UInt64))', 'CAST(NULL AS Nullable(String))' -%}
+    {%- if ours in ['topic0', 'topic1', 'topic2', 'topic3'] -%}
+        {{ evm_decode._topic(table, ours[-1] | int) }}
+    {%- elif ours == 'data' -%}
+        {{ evm_decode._as_string(evm_decode._column(table, ours), table.types[ours]) }}
+    {%- elif ours in ['input', 'output'] -%}
+        {%- set text = evm_decode._as_string(evm_decode._column(table, ours), table.types[ours]) -%}
+        {#- Raw calldata can start with the bytes of \x, so the address tells whether they are a prefix. -#}
+        if(length(_evm_address) = 42 AND startsWith({{ text }}, '\\x'), substring({{ text }}, 3), {{ text }})
+    {%- elif ours == 'success' -%}
+        {{ evm_decode._is_success(evm_decode._column(table, ours)) }}
+    {%- elif ours == 'error' and 'error' not in table.names and 'success' in table.names -%}
+        if({{ evm_decode._is_failure(evm_decode._column(table, 'success')) }}, 'failed', {{ no_text }})
+    {%- elif ours in ['nonce', 'gas_price'] -%}
+        {{ evm_decode._column(table, ours, no_number) }}
+    {%- elif ours in ['value', 'error'] -%}
+        {{ evm_decode._column(table, ours, no_text) }}
+    {%- else -%}
+        {{ evm_decode._column(table, ours) }}
+    {%- endif -%}
+{%- endmacro %}
+
+{# A row's chain as a UInt64, or 0 if it tells none. #}
+{% macro _chain_number(table) -%}
+    {%- set type = table.types.get('chain_id') -%}
+    {%- if not type -%}
+        {{ 'toUInt64(' ~ table.chain ~ ')' if table.chain else '0' }}
+    {%- elif 'Int' in type -%}
+        toUInt64({{ 'ifNull(_evm_chain_id, 0)' if 'Nullable' in type else '_evm_chain_id' }})
+    {%- else -%}
+        toUInt64OrZero(ifNull(toString(_evm_chain_id), ''))
+    {%- endif -%}
+{%- endmacro %}
 
 {% macro _topic(table, position) -%}
     {%- set ours = 'topics' if table.has_topic_list else 'topic' ~ position -%}
@@ -126,7 +155,7 @@ SETTINGS {{ 'final = 1, ' if not table.engine.is_local }}do_not_merge_across_par
             else "arrayJoin([contract, " ~ digits ~ ", '0x' || " ~ digits ~ ", '\\\\x' || " ~ digits ~ '])' -%}
         _evm_address {{ evm_decode._in(table, 'SELECT ' ~ spellings ~ ' FROM (' ~ contracts ~ ') WHERE length(contract) = 20') }}
     {%- else -%}
-        {{ evm_decode._bytes('_evm_address', 20) }} {{ evm_decode._in(table, contracts) }}
+        {{ evm_decode._bytes_of(table, 'address') }} {{ evm_decode._in(table, contracts) }}
     {%- endif -%}
 {%- endmacro %}
 
