@@ -33,6 +33,9 @@ impl Printer {
             Change::Dropped { names } => {
                 vec![format!("{} {}", verb("Dropped", "Would drop"), listed("view", names))]
             }
+            Change::Renamed { old, new } => {
+                vec![format!("{} the view {old} to {new}", verb("Renamed", "Would rename"))]
+            }
             Change::Columns { view, added, removed } => {
                 let added = added.iter().map(|one| format!("Would add to {view} the column {one}"));
                 let lost = |one| format!("Would remove from {view} the column {one}");

@@ -90,7 +90,7 @@ pub struct Storing {
     /// Keep the rows of decoded_logs in this table; '' stops that
     #[arg(long, value_name = "TABLE", value_parser = plain_name)]
     into: Option<String>,
-    /// Make a typed view for each event of these contract types or names; '' stops that
+    /// Make a typed view for each event and function of these contract types or names; '' stops that
     /// [default: all]
     #[arg(long, value_name = "ALIAS", num_args = ..=1, value_delimiter = ',')]
     typed: Option<Vec<String>>,

@@ -1,5 +1,6 @@
 //! Syncs a database for `sync` and `scan`, and then keeps it in step for as long as they follow.
 
+use std::collections::HashSet;
 use std::mem;
 use std::path::Path;
 use std::time::{Duration, Instant, SystemTime};
@@ -11,7 +12,7 @@ use super::changes::Printer;
 use super::check;
 use crate::clickhouse::Client;
 use crate::clickhouse::installation::{Installation, Udf};
-use crate::registry::{Folder, Notice};
+use crate::registry::{Folder, Notice, ambiguous_abis};
 use crate::sync::{Change, Flags, Given, Request, Synced, Syncer};
 use crate::udf::VERSION;
 use crate::{scan, status, store};
@@ -35,12 +36,14 @@ pub struct Keeper<'a> {
     sync_at: Instant,
     step_at: Instant,
     last_warning: String,
+    /// A follower tells of each conflict once.
+    told_conflicts: HashSet<String>,
 }
 
 impl<'a> Keeper<'a> {
     /// The folder is read after this, so that no change to it is missed.
     pub fn new(client: &'a Client, dir: &'a Path, given: Given, reset: bool) -> Self {
-        let (printer, synced, last_warning) = Default::default();
+        let (printer, synced, last_warning, told_conflicts) = Default::default();
         let (stamp, now) = (Folder::stamp(dir).into(), Instant::now());
         Self {
             client,
@@ -54,6 +57,7 @@ impl<'a> Keeper<'a> {
             sync_at: now,
             step_at: now,
             last_warning,
+            told_conflicts,
         }
     }
 
@@ -93,12 +97,24 @@ impl<'a> Keeper<'a> {
         Ok(())
     }
 
+    /// A scan waits with this until it has read the upgrades, which may settle them.
+    pub fn warn_of_ambiguous_abis(&mut self, folder: &Folder) -> Result<()> {
+        let sources = &self.synced.flags.views.sources;
+        for warning in ambiguous_abis(folder, sources, self.client)? {
+            if self.told_conflicts.insert(warning.clone()) {
+                print_notice(Notice::Warning(warning));
+            }
+        }
+        Ok(())
+    }
+
     /// After a scan, the stored tables get its last blocks, and the views its factories' children.
     pub fn finish(&mut self) -> Result<()> {
         if !self.step(|syncer, synced| syncer.finish(synced))? {
             self.sync(&Folder::read(self.dir, &mut drop)?)?;
         }
-        Ok(())
+        // A follower has said so already if the folder cannot be read.
+        Folder::read(self.dir, &mut drop).map_or(Ok(()), |folder| self.warn_of_ambiguous_abis(&folder))
     }
 
     /// Returns false if it takes a whole sync to bring the stored tables in step.
@@ -141,7 +157,8 @@ impl<'a> Keeper<'a> {
             }
         })?;
         self.sync_whole(&folder, true).inspect_err(|_| self.end_session())?;
-        on_folder(&folder)
+        on_folder(&folder)?;
+        self.warn_of_ambiguous_abis(&folder)
     }
 
     fn step_and_audit(&mut self) -> Result<()> {

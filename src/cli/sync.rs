@@ -76,6 +76,7 @@ pub fn run(args: &Args) -> Result<()> {
         print_notice(Notice::Warning(format!("{error:#}")));
     }
     keeper.sync(&folder)?;
+    keeper.warn_of_ambiguous_abis(&folder)?;
     if !keeper.printer.has_changed {
         say("Nothing to change.");
     }

@@ -4,11 +4,14 @@ use std::collections::HashMap;
 
 use alloy_primitives::Address;
 use anyhow::Result;
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
+use serde::Deserialize;
 
-use super::{Folder, Notice, Notify};
+use super::Folder;
 use crate::abi::{Entry, Kind};
-use crate::resolve::{Chain, Combination, Entries, Held, Resolver, Source, Upgrade};
+use crate::clickhouse::Client;
+use crate::resolve::{Chain, Combination, Entries, Held, Resolver, Sign, Source, Upgrade};
+use crate::sql::{RawTable, Sources, Target};
 
 const MAX_CONTRACTS_SHOWN: usize = 10;
 
@@ -19,37 +22,56 @@ struct Conflict {
     sources: Vec<Source>,
 }
 
-/// `kinds` are those of the entries that are decoded. `upgrades` gives what a scan has seen, and
-/// is asked only if the folder leaves a conflict open.
-pub fn warn_of_ambiguous_abis(
-    folder: &Folder,
-    kinds: &[Kind],
-    upgrades: impl FnOnce() -> Result<Vec<Upgrade>>,
-    notify: Notify,
-) -> Result<()> {
+/// A warning for each such contract. Events count if there are logs, and functions if there are calls.
+pub fn ambiguous_abis(folder: &Folder, sources: &Sources, client: &Client) -> Result<Vec<String>> {
+    let Sources { logs, transactions, traces, .. } = sources;
+    let has_calls = transactions.is_some() || traces.is_some();
+    let kinds = [logs.is_some().then_some(Kind::Event), has_calls.then_some(Kind::Function)];
+    let kinds = Vec::from_iter(kinds.into_iter().flatten());
     let mut contracts = folder.contracts()?;
-    let mut open = conflicts(folder, kinds, &mut contracts)?;
+    let mut open = conflicts(folder, &kinds, &mut contracts)?;
     if !open.is_empty() {
-        upgrades()?.into_iter().for_each(|upgrade| contracts.add_upgrade(upgrade));
-        open = conflicts(folder, kinds, &mut contracts)?;
+        scanned_upgrades(sources, client)?.into_iter().for_each(|one| contracts.add_upgrade(one));
+        open = conflicts(folder, &kinds, &mut contracts)?;
     }
-    for ((contract, chain), Conflict { entry_name, sources }) in
-        open.iter().take(MAX_CONTRACTS_SHOWN)
-    {
+    let warning = |((contract, chain), Conflict { entry_name, sources }): (&(Address, u64), &Conflict)| {
         let row = |source| format!("\n  {contract:#x},{source},{chain},FROM_BLOCK,TO_BLOCK");
-        notify(Notice::Warning(format!(
+        format!(
             "the ABIs of {contract:#x} read {entry_name} differently, so those rows have \
             ambiguous_abi; add to abi_versions.csv each that held, with its blocks (0 for no end):\n  \
             address,abi_source_address,chain_id,from_block,to_block{}",
             String::from_iter(sources.iter().map(row))
-        )));
+        )
+    };
+    let more = open.len().saturating_sub(MAX_CONTRACTS_SHOWN);
+    let more = (more > 0).then(|| format!("{more} more contracts have ambiguous_abi in the same way"));
+    Ok(open.iter().take(MAX_CONTRACTS_SHOWN).map(warning).chain(more).collect())
+}
+
+/// What a scan has seen of proxies, if the tables are a scan's.
+fn scanned_upgrades(sources: &Sources, client: &Client) -> Result<Vec<Upgrade>> {
+    #[derive(Deserialize)]
+    struct Row {
+        proxy: String,
+        chain_id: u64,
+        block_number: u64,
+        log_index: u64,
+        kind: String,
+        target_address: String,
     }
-    if let Some(more) = open.len().checked_sub(MAX_CONTRACTS_SHOWN).filter(|more| *more > 0) {
-        notify(Notice::Warning(format!(
-            "{more} more contracts have ambiguous_abi in the same way"
-        )));
-    }
-    Ok(())
+    let tables = RawTable::all(&Target::new(Some(client), None)?, sources)?;
+    let view = tables.into_iter().find_map(|table| table.description.upgrades);
+    let Some(view) = view else { return Ok(Vec::new()) };
+    let read = |row: Row| {
+        Some(Upgrade {
+            proxy: row.proxy.parse().ok()?,
+            chain: row.chain_id,
+            position: (row.block_number, row.log_index),
+            sign: Sign::named(&row.kind)?,
+            target: row.target_address.parse().ok()?,
+        })
+    };
+    Ok(client.rows(&format!("SELECT * FROM {view}"))?.into_iter().filter_map(read).collect())
 }
 
 /// The first conflict of each contract on each chain.
@@ -93,7 +115,7 @@ fn conflict(contracts: &Resolver, entries: &Entries, sources: &Combination) -> O
         let alone = Combination::of(one.source.clone(), one.chain);
         entries.rivals(&alone).iter().flatten().any(is_rival)
     });
-    let sources = indexmap::IndexSet::<_>::from_iter(single.into_iter().map(|one| one.source));
+    let sources = IndexSet::<_>::from_iter(single.into_iter().map(|one| one.source));
     (sources.len() > 1)
         .then(|| Conflict { entry_name: entry.name, sources: Vec::from_iter(sources) })
 }

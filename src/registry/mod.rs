@@ -28,7 +28,7 @@ use anyhow::{Context, Result, ensure};
 pub use abi_file::AbiFile;
 pub use address::parse_address;
 pub use alloy_primitives::Address;
-pub use ambiguity::warn_of_ambiguous_abis;
+pub use ambiguity::ambiguous_abis;
 pub use contracts::{Contract, ContractsFile, MANUAL};
 pub use explorer::{Explorers, Services, is_explorer};
 pub use folder::Folder;

@@ -46,14 +46,3 @@ pub fn functions(target: &Target) -> Script {
 pub fn registry(target: &Target) -> Result<Script> {
     crate::registry::tables::script(target)
 }
-// TEMP
-#[derive(serde::Serialize)]
-pub struct Alias {
-    pub name: String,
-    pub children: Vec<[String; 2]>,
-    #[serde(skip)]
-    pub abi: crate::abi::Abi,
-}
-pub fn typed_aliases(_: Vec<Alias>, _: &Views, _: &str, _: &Target) -> Result<Script> {
-    anyhow::bail!("temp")
-}

@@ -173,6 +173,11 @@ impl RawTable {
         self.macros.sql(name, &[std::slice::from_ref(&self.value), arguments].concat())
     }
 
+    /// What a macro returns whose only argument is a table.
+    pub fn call(&self, name: &str) -> Result<Value> {
+        self.macros.call(name, std::slice::from_ref(&self.value))
+    }
+
     /// The SQL of a row's chain, as a `UInt64`. It is 0 if the row tells none.
     pub fn chain_number(&self) -> Result<String> {
         Ok(format!("toUInt64({})", self.sql("_chain_number", &[])?))

@@ -74,7 +74,10 @@ impl Flags {
     }
 
     pub fn check(&self) -> Result<()> {
-        ensure!(self.typed.is_none() || self.views.sources.logs.is_some(), "--typed needs --logs");
+        ensure!(
+            self.typed.is_none() || self.kinds().next().is_some(),
+            "--typed needs --logs, --transactions or --traces"
+        );
         for (name, kind) in self.stored() {
             ensure!(
                 self.kinds().any(|named| named == kind),

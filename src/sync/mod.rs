@@ -4,13 +4,13 @@
 //! All that can be refused is checked before the first write. Each step then looks at what is
 //! there, so a run that was killed is finished by the next.
 
-mod aliases;
 mod flags;
 mod follow;
 mod ledger;
 mod objects;
 mod plan;
 mod tables;
+mod typed;
 
 use std::collections::{BTreeSet, HashSet};
 use std::time::Instant;
@@ -30,6 +30,7 @@ use crate::status;
 use crate::store::{self, Estimate, Lease, Progress, Stored};
 use ledger::Ledger;
 use plan::Plan;
+use typed::Typed;
 
 pub enum Change<'a> {
     /// `kind` is `function`, `table` or `view`.
@@ -43,6 +44,11 @@ pub enum Change<'a> {
     },
     Dropped {
         names: &'a [&'a str],
+    },
+    /// `new` may name several views.
+    Renamed {
+        old: &'a str,
+        new: &'a str,
     },
     Columns {
         view: &'a str,
@@ -134,19 +140,13 @@ impl Syncer<'_> {
         }
 
         let notify = &mut |notice| (self.report)(Change::Notice(notice));
-        let (aliases, members) = aliases::of(request.folder, flags.typed.as_deref(), notify);
-        let typed = match aliases.is_empty() {
-            true => Script::default(),
-            false => sql::typed_aliases(aliases, &flags.views, &flags.into, &target)?,
-        };
+        let typed = Typed::plan(request.folder, &flags, &target, notify)?;
         if !self.dry_run {
             crate::registry::tables::upgrade(client, &target)?;
         }
         let mut owned = Ledger::read(client)?;
-        let mut plan =
-            |table| Plan::new(client, table, owned.remove(table.name).unwrap_or_default());
-        let plans = request.folder.tables.iter().map(&mut plan).collect::<Result<Vec<_>>>()?;
-        let members = plan(&members)?;
+        let plan = |table| Plan::new(client, table, owned.remove(table.name).unwrap_or_default());
+        let plans = request.folder.tables.iter().map(plan).collect::<Result<Vec<_>>>()?;
         if !request.reset && old.folder != flags.folder {
             check_folder(&plans, &old)?;
         }
@@ -184,14 +184,7 @@ impl Syncer<'_> {
             self.store(&mut table, |table, report| table.keep(lease, request.follows, report))?;
             stored.push(table);
         }
-        // A typed view keeps its contracts for as long as it is there.
-        if !self.dry_run {
-            members.add()?;
-        }
-        self.typed_views(&typed, &functions)?;
-        if !self.dry_run {
-            members.remove()?;
-        }
+        self.typed_views(typed, &target, &functions)?;
         let lease = lease.filter(|_| !stored.is_empty());
         Ok(Synced { flags, stored, children, lease, worked_at: Some(Instant::now()) })
     }

@@ -1,6 +1,6 @@
 //! Creates the functions, tables and views of a script, where the database lacks them.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 
 use anyhow::{Context, Result};
 use serde::Deserialize;
@@ -8,11 +8,8 @@ use serde::Deserialize;
 use super::ledger::Ledger;
 use super::{Change, Syncer};
 use crate::clickhouse::installation::Installation;
-use crate::clickhouse::memory::{hash_of, recall, remember};
+use crate::clickhouse::memory::hash_of;
 use crate::sql::{Kind, Script, Statement};
-use crate::typed::quote::identifier;
-
-const TYPED_VIEWS: &str = "typed views";
 
 impl Syncer<'_> {
     pub(super) fn functions(&mut self, script: &Script, installed: &Installation) -> Result<()> {
@@ -41,8 +38,9 @@ impl Syncer<'_> {
         let (mut tables, mut created, mut replaced) = (Vec::new(), Vec::new(), Vec::new());
         for statement @ Statement { kind, name, .. } in &script.0 {
             // A view keeps the columns that the views under it had when it was made.
+            let mut changed = created.iter().chain(&replaced);
             let is_under_changed =
-                created.iter().chain(&replaced).any(|under| statement.sql.contains(under));
+                changed.any(|under: &&str| !is_typed_view(under) && statement.sql.contains(under));
             let is_current = !is_under_changed
                 && entry(&before, statement).is_some_and(|entry| known.contains(&entry));
             let names = match (kind, before.contains_key(name)) {
@@ -63,28 +61,6 @@ impl Syncer<'_> {
         }
         self.report_names("table", &tables, &[]);
         self.report_names("view", &created, &replaced);
-        Ok(())
-    }
-
-    /// Those of `--typed`. They are remembered before they are made, so that none is left behind.
-    pub(super) fn typed_views(&mut self, script: &Script, functions: &Script) -> Result<()> {
-        let old: BTreeSet<String> = recall(self.client, TYPED_VIEWS)?;
-        let new = BTreeSet::from_iter(script.of_kind(Kind::View).map(|view| view.name.clone()));
-        if !self.dry_run && !new.is_subset(&old) {
-            remember(self.client, TYPED_VIEWS, &Vec::from_iter(old.union(&new)))?;
-        }
-        if !new.is_empty() {
-            self.objects(script, functions)?;
-        }
-        let gone = Vec::from_iter(old.difference(&new).map(String::as_str));
-        if !gone.is_empty() {
-            if !self.dry_run {
-                let drop = |name: &&str| format!("DROP VIEW IF EXISTS {}", identifier(name));
-                gone.iter().try_for_each(|name| self.client.execute(&drop(name)))?;
-                remember(self.client, TYPED_VIEWS, &new)?;
-            }
-            (self.report)(Change::Dropped { names: &gone });
-        }
         Ok(())
     }
 
@@ -137,4 +113,9 @@ impl Syncer<'_> {
             (self.report)(Change::Replaced { kind, names: replaced });
         }
     }
+}
+
+/// No view of ours reads one, and there may be thousands.
+fn is_typed_view(name: &str) -> bool {
+    name.contains("__")
 }

@@ -23,16 +23,8 @@ const MEMORY: Declared = Declared {
     version: Some("written_at"),
 };
 
-const ALIASES: Declared = Declared {
-    name: "_evm_aliases",
-    columns: &[("address", "String"), ("alias", "String")],
-    indexes: &[],
-    key: &["alias", "address"],
-    version: None,
-};
-
 pub fn script(target: &Target, stores: bool) -> Script {
     let for_stored = store::TABLES.into_iter().filter(|_| stores);
-    let all = [LEDGER, MEMORY, ALIASES].into_iter().chain(for_stored);
+    let all = [LEDGER, MEMORY].into_iter().chain(for_stored);
     Script(all.map(|table| table.creation(target)).collect())
 }

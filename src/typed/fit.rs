@@ -42,7 +42,7 @@ pub(super) fn decoder_picked(entry: &Entry) -> String {
 
 /// A log whose first topic is some event's hash is not tried as an anonymous one.
 pub(super) fn and_is_not_named(entry: &Entry, hashes: &[&str]) -> String {
-    if !entry.anonymous || hashes.is_empty() || super::topic_count(entry) == 0 {
+    if !entry.anonymous || hashes.is_empty() || entry.topic_count() == 0 {
         return String::new();
     }
     format!(" AND lower(hex(_evm_word0)) NOT IN ('{}')", hashes.join("', '"))

@@ -5,9 +5,13 @@
 //! `_evm_is_chosen`, which says that the contract's version has this entry and none of its rivals.
 
 mod fit;
+#[cfg(feature = "cli")]
+pub mod from_maps;
 mod from_text;
 mod from_words;
 mod names;
+#[cfg(feature = "cli")]
+mod namings;
 pub mod quote;
 
 use std::collections::HashMap;
@@ -18,13 +22,16 @@ use serde::{Deserialize, Serialize};
 use crate::abi::{Abi, Entry, Kind, Param, Scalar, Type, keys, moves_a_name};
 use from_text::{column_type, from_text};
 use from_words::{Place, from_words, places};
-use names::{Names, snake_case};
+pub use names::Names;
+#[cfg(feature = "cli")]
+pub use names::shortened;
+use names::{snake_case, view_name};
 
 /// Names the first parameter of the other entries that a view's rows might belong to.
 const RIVAL_KEY: &str = "rival";
 
-/// What `sql/ranges.rs` adds to a view's name.
-const TWIN_SUFFIXES: [&str; 3] = ["", "_by_block", "_by_time"];
+/// What a view's name ends with, and the names of its two forms that take a range.
+const RANGE_SUFFIXES: [&str; 3] = ["", "_by_block", "_by_time"];
 
 /// `Decimal(38, 0)`, which nuthatch's `_dec` columns have.
 const DECIMAL_DIGITS: usize = 38;
@@ -96,20 +103,17 @@ pub fn plans(abi: &Abi, request: &Request) -> Vec<Plan> {
     let mut names = Names::default();
     let plan = |(entry, selector): &(&Entry, String)| {
         let Request { prefix, suffix, .. } = request;
-        let view = match snake_case(&entry.name) {
-            name if name_uses[&name] > 1 => format!("{prefix}{name}_{}{suffix}", &selector[..4]),
-            name => format!("{prefix}{name}{suffix}"),
-        };
+        let view = view_name(prefix, entry, name_uses[&snake_case(&entry.name)] > 1, suffix);
         let rivals = &by_lookup[&lookup(entry, selector)];
         let (columns, condition) = (columns(entry, request), fit::is_picked(entry, rivals));
         let needs_decoder = condition.is_none() || columns.iter().any(|c| c.needs_decoder);
         let condition = condition.unwrap_or_else(|| fit::decoder_picked(entry));
         Plan {
-            view: names.claim(&view, &TWIN_SUFFIXES),
+            view: names.claim(&view, &RANGE_SUFFIXES),
             name: entry.name.clone(),
             signature: entry.signature(),
             selector: (!entry.anonymous).then(|| selector.clone()),
-            topic_count: topic_count(entry),
+            topic_count: entry.topic_count(),
             condition: condition + &fit::and_is_not_named(entry, &named),
             is_ambiguous: entry.kind == Kind::Event && !entry.anonymous && rivals.len() > 1,
             abi: needs_decoder.then(|| marked_abi(entry, rivals)),
@@ -119,44 +123,6 @@ pub fn plans(abi: &Abi, request: &Request) -> Vec<Plan> {
         }
     };
     entries.iter().map(plan).collect()
-}
-
-/// Plans whose columns cast the decoded map `_evm_params`. Entries that agree in their signature and
-/// count of topics are one, and take the first one's names, unless that would swap values.
-#[cfg(feature = "cli")]
-pub fn plans_over_maps(abi: &Abi, request: &Request) -> Vec<Plan> {
-    let mut forms = indexmap::IndexMap::<_, Vec<Vec<&Entry>>>::new();
-    for entry in &abi.entries {
-        let groups = forms.entry((entry.signature(), topic_count(entry))).or_default();
-        match groups.iter_mut().find(|group| !are_told_apart(entry, group[0])) {
-            Some(group) => group.push(entry),
-            None => groups.push(vec![entry]),
-        }
-    }
-    let groups = forms.values().flat_map(|all| all.iter().map(|same| (same, all.len() > 1)));
-    let entries = groups.clone().map(|(same, _)| same[0].clone()).collect();
-    let mut plans = plans(&Abi { entries, ..Abi::default() }, request);
-    for (plan, (same, has_rival)) in plans.iter_mut().zip(groups) {
-        let namings = indexmap::IndexSet::<_>::from_iter(same.iter().map(|one| keys(&one.inputs)));
-        let is_named = |names: &Vec<String>| {
-            let names = Vec::from_iter(names.iter().map(|name| quote::literal(name)));
-            format!("mapKeys(_evm_params) = [{}]", names.join(", "))
-        };
-        plan.condition = match has_rival {
-            true => Vec::from_iter(namings.iter().map(is_named)).join(" OR "),
-            false => "1".into(),
-        };
-        for (at, (column, param)) in plan.columns.iter_mut().zip(&same[0].inputs).enumerate() {
-            // The stored table can look up any value by its key, but only the first few by place.
-            let key = &namings[0][at];
-            let text = match namings.iter().all(|names| names[at] == *key) {
-                true => format!("_evm_params[{}]", quote::literal(key)),
-                false => format!("mapValues(_evm_params)[{}]", at + 1),
-            };
-            column.expression = from_text(&from_words::stored_type(param), &text);
-        }
-    }
-    plans
 }
 
 /// For dbt, which asks through the UDF: a `Request` as JSON, and each plan as JSON.
@@ -172,12 +138,7 @@ fn are_told_apart(entry: &Entry, other: &Entry) -> bool {
 
 /// Entries are rivals if this is equal.
 fn lookup<'a>(entry: &Entry, selector: &'a str) -> (Option<&'a str>, usize) {
-    ((!entry.anonymous).then_some(selector), topic_count(entry))
-}
-
-fn topic_count(entry: &Entry) -> usize {
-    let indexed = entry.inputs.iter().filter(|param| param.indexed).count();
-    indexed + usize::from(entry.kind == Kind::Event && !entry.anonymous)
+    ((!entry.anonymous).then_some(selector), entry.topic_count())
 }
 
 /// Views read values by position, so names are free to say which entry the decoder picked.
@@ -195,16 +156,10 @@ fn marked_abi(entry: &Entry, rivals: &[&Entry]) -> String {
 
 fn columns(entry: &Entry, request: &Request) -> Vec<Column> {
     let mut names = Names::from_iter(request.other_columns.iter().cloned());
-    let mut claim = |name: &str| {
-        // The view's own aliases start with this.
-        let name = name.strip_prefix("_evm_").map_or(name.into(), |rest| format!("evm_{rest}"));
-        names.claim(&name, &[""])
-    };
     let params = keys(&entry.inputs).into_iter().zip(&entry.inputs).zip(places(entry)).zip(1..);
     let mut columns: Vec<_> = params
         .map(|(((key, param), place), position)| {
-            let is_hashed = param.indexed && !matches!(param.ty, Type::Scalar(_));
-            let name = claim(&if is_hashed { format!("{key}_hash") } else { key });
+            let name = names.claim_column(&column_name(key, param));
             parameter(name, param, place, position)
         })
         .collect();
@@ -217,7 +172,7 @@ fn columns(entry: &Entry, request: &Request) -> Vec<Column> {
             let decimal = ("dec", format!("Nullable(Decimal({DECIMAL_DIGITS}, 0))"), decimal);
             let flag = ("overflow", "Bool".into(), format!("toBool({overflows})"));
             decimals.extend([decimal, flag].map(|(suffix, r#type, expression)| Column {
-                name: claim(&format!("{}_{suffix}", column.name)),
+                name: names.claim_column(&format!("{}_{suffix}", column.name)),
                 r#type,
                 abi_type: None,
                 expression,
@@ -227,6 +182,12 @@ fn columns(entry: &Entry, request: &Request) -> Vec<Column> {
     }
     columns.append(&mut decimals);
     columns
+}
+
+/// A log has only the hash of an indexed value that is no scalar.
+fn column_name(key: String, param: &Param) -> String {
+    let is_hashed = param.indexed && !matches!(param.ty, Type::Scalar(_));
+    if is_hashed { format!("{key}_hash") } else { key }
 }
 
 fn parameter(name: String, param: &Param, place: Place, position: usize) -> Column {

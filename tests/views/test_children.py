@@ -80,7 +80,7 @@ def test_a_query_reads_no_searched_part_and_a_merged_one_once(ch, sync, real_ser
     assert ch.read_rows(one_block) < 0.3 * rows
     ch.run("SYSTEM START MERGES logs; OPTIMIZE TABLE logs FINAL")
     assert rows < ch.read_rows(one_block) < 1.3 * rows
-    insert(ch, "logs", creation(102, SECOND, block_number=5000))
+    insert(ch, "logs", creation(102, SECOND) | {"block_number": 5000})
     assert ch.read_rows(one_block) < 1.5 * rows
     assert column(ch, CHILDREN) == [FIRST, SECOND]
 
