@@ -7,10 +7,10 @@
 {% macro _fact(name, fields, table=none, lists={}, condition=none) %}
 SELECT concat('{"{{ name }}":', toJSONString(CAST(tuple(
     {% for field, sql in fields.items() %}
-    {{ ', ' if not loop.first }}{{ evm_decode._cell(sql) }} AS _evm_fact_{{ field }}
+    {{ ', ' if not loop.first }}{{ evm_decode._as_text(sql) }} AS _evm_fact_{{ field }}
     {% endfor %}
     {% for sql in lists.values() %}
-    , {{ 'groupArray(' ~ evm_decode._cell(sql) ~ ')' if sql else '[]' }}
+    , {{ 'groupArray(' ~ evm_decode._as_text(sql) ~ ')' if sql else '[]' }}
     {% endfor %}
 ) AS Tuple({{ fields | join(' String, ') }} String{% for field in lists %}, {{ field }} Array(String){% endfor %}))), '}') AS row
 {% if table %}
@@ -20,7 +20,7 @@ GROUP BY _evm_fact_{{ fields | join(', _evm_fact_') }}
 {% endmacro %}
 
 {# A value of any type as text. A cast would cut a FixedString's trailing zeros. #}
-{% macro _cell(sql) -%}
+{% macro _as_text(sql) -%}
     {{ sql if sql.startswith("'") else 'ifNull(concat(' ~ sql ~ ", ''), '')" }}
 {%- endmacro %}
 
