@@ -97,6 +97,10 @@ impl Lease {
         Ok(())
     }
 
+    pub(super) fn id(&self) -> u64 {
+        self.id
+    }
+
     pub(super) fn client(&self) -> &Client {
         &self.client
     }
@@ -160,7 +164,7 @@ impl Lease {
         // Had this process stalled just now, those could be the tables of a later writer.
         lease.check()?;
         left_behind.iter().try_for_each(|name| drop_table(client, name))?;
-        catch_up_replica(client, &[])?;
+        catch_up_replica(client)?;
         Ok(Some(lease))
     }
 }

@@ -72,6 +72,8 @@ pub struct Stored {
     sees_parts: bool,
     background: BackgroundReader,
     audit: audit::Round,
+    /// The lease under which this replica last caught up with the raw tables of the others.
+    last_lease: Option<u64>,
 }
 
 /// How much a run looks at, and what it waits for.
@@ -112,6 +114,7 @@ impl Stored {
             sees_parts: target.sees_parts,
             background: BackgroundReader::default(),
             audit: audit::Round::default(),
+            last_lease: None,
         })
     }
 
@@ -151,6 +154,7 @@ impl Stored {
         pace: Pace,
         report: &mut dyn FnMut(&Progress),
     ) -> Result<Progress> {
+        self.catch_up_sources(lease)?;
         let mut run = state::Run::start(self, lease)?;
         let mut progress = Progress::default();
         let findings: Findings = self.recall(Key::Findings)?;

@@ -2,24 +2,20 @@
 
 use anyhow::{Context, Result, ensure};
 
-use super::Stored;
 use super::lease::WRITERS;
 use super::table::Definition;
+use super::{Lease, Stored};
 use crate::clickhouse::Client;
-use crate::sql::{Named, Pipeline};
+use crate::sql::Named;
 use crate::typed::quote::{identifier, literal};
 
-/// Waits until this replica has what the others had: of the pipelines' raw tables, and of the
-/// tables that `sync` writes. One that lags would copy only a part of a partition.
-pub fn catch_up_replica(client: &Client, pipelines: &[Pipeline]) -> Result<()> {
-    let is_source = |pipeline: &Pipeline| {
-        let Named { database, name, .. } = &pipeline.raw.description.table;
-        format!(" OR database = {database} AND name = {name}")
-    };
-    let is_ours = "database = currentDatabase() AND (position(create_table_query, '`_evm_digest`')
-        OR match(name, '^_evm_|_signatures$|^contracts_|^abi_versions$|^canonical_blocks$|^checkpoints$'))";
-    catch_up(client, &format!("{is_ours}{}", String::from_iter(pipelines.iter().map(is_source))))?;
-    Ok(())
+/// Waits until this replica has what the others had of the tables that `sync` writes. One that
+/// lags would copy only a part of a partition.
+pub fn catch_up_replica(client: &Client) -> Result<()> {
+    let is_ours = "database = currentDatabase() AND (
+        match(name, '^_evm_|_signatures$|^contracts_|^abi_versions$|^checkpoints$')
+        OR name IN (SELECT table FROM system.columns WHERE database = currentDatabase() AND name = '_evm_digest'))";
+    catch_up(client, is_ours).map(drop)
 }
 
 /// The same for one table. Returns whether it is replicated.
@@ -55,6 +51,21 @@ pub(super) fn staging_engine(client: &Client, like: &Definition, name: &str) -> 
 }
 
 impl Stored {
+    /// The last writer may have been on another replica, and have seen raw rows that this one lacks.
+    pub(super) fn catch_up_sources(&mut self, lease: &Lease) -> Result<()> {
+        if self.last_lease == Some(lease.id()) {
+            return Ok(());
+        }
+        let raw = &self.rows.pipeline.raw.description.table;
+        let tables = self.watched.iter().map(|watched| &watched.table).chain([raw]);
+        let is_it = |Named { database, name, .. }: &Named| {
+            format!("database = {database} AND name = {name}")
+        };
+        catch_up(&self.client, &Vec::from_iter(tables.map(is_it)).join(" OR "))?;
+        self.last_lease = Some(lease.id());
+        Ok(())
+    }
+
     /// Refuses a table that no run could keep right.
     pub(super) fn check_set_up(&self) -> Result<()> {
         let engine = |table: &str| -> Result<String> {

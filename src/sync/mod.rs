@@ -135,8 +135,9 @@ impl Syncer<'_> {
             }
         }
         let Wanted { old, flags, views, pipelines } = wanted;
-        if !self.dry_run {
-            store::catch_up_replica(client, &pipelines)?;
+        // Taking the lease does this too.
+        if !self.dry_run && lease.is_none() {
+            store::catch_up_replica(client)?;
         }
 
         let notify = &mut |notice| (self.report)(Change::Notice(notice));
