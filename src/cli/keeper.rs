@@ -114,7 +114,8 @@ impl<'a> Keeper<'a> {
             self.sync(&Folder::read(self.dir, &mut drop)?)?;
         }
         // A follower has said so already if the folder cannot be read.
-        Folder::read(self.dir, &mut drop).map_or(Ok(()), |folder| self.warn_of_ambiguous_abis(&folder))
+        Folder::read(self.dir, &mut drop)
+            .map_or(Ok(()), |folder| self.warn_of_ambiguous_abis(&folder))
     }
 
     /// Returns false if it takes a whole sync to bring the stored tables in step.

@@ -20,7 +20,8 @@ pub enum Code {
     SessionIsBusy,
     /// It is not the server that had the earlier requests, or it has restarted.
     OtherServer,
-    UdfDied,
+    /// A UDF's process had died, or a write landed between two reads of one query.
+    WorksIfRepeated,
     /// The same request may work later.
     Passing,
     Other,
@@ -31,7 +32,10 @@ impl Code {
         let is_dead_process = ["CHILD_WAS_NOT_EXITED_NORMALLY", "Cannot write into pipe"];
         match number {
             75 | 302 | 754 if is_dead_process.iter().any(|words| said.contains(words)) => {
-                Self::UdfDied
+                Self::WorksIfRepeated
+            }
+            395 if said.contains("DB::Exception: A block was rewritten while") => {
+                Self::WorksIfRepeated
             }
             372 => Self::OtherServer,
             373 => Self::SessionIsBusy,

@@ -168,7 +168,8 @@ fn repeating<T>(mut send: impl FnMut() -> Result<T, Error>) -> Result<T, Error> 
             Err(error) if error.code == Some(Code::SessionIsBusy) => {
                 sleep(Duration::from_millis(10))
             }
-            Err(error) if error.code == Some(Code::UdfDied) && started.elapsed() < REPEAT_FOR => {}
+            Err(error)
+                if error.code == Some(Code::WorksIfRepeated) && started.elapsed() < REPEAT_FOR => {}
             outcome => return outcome,
         }
     }

@@ -34,7 +34,10 @@ pub fn ambiguous_abis(folder: &Folder, sources: &Sources, client: &Client) -> Re
         scanned_upgrades(sources, client)?.into_iter().for_each(|one| contracts.add_upgrade(one));
         open = conflicts(folder, &kinds, &mut contracts)?;
     }
-    let warning = |((contract, chain), Conflict { entry_name, sources }): (&(Address, u64), &Conflict)| {
+    let warning = |((contract, chain), Conflict { entry_name, sources }): (
+        &(Address, u64),
+        &Conflict,
+    )| {
         let row = |source| format!("\n  {contract:#x},{source},{chain},FROM_BLOCK,TO_BLOCK");
         format!(
             "the ABIs of {contract:#x} read {entry_name} differently, so those rows have \
@@ -44,7 +47,8 @@ pub fn ambiguous_abis(folder: &Folder, sources: &Sources, client: &Client) -> Re
         )
     };
     let more = open.len().saturating_sub(MAX_CONTRACTS_SHOWN);
-    let more = (more > 0).then(|| format!("{more} more contracts have ambiguous_abi in the same way"));
+    let more =
+        (more > 0).then(|| format!("{more} more contracts have ambiguous_abi in the same way"));
     Ok(open.iter().take(MAX_CONTRACTS_SHOWN).map(warning).chain(more).collect())
 }
 

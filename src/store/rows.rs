@@ -251,7 +251,8 @@ impl Rows {
         if !self.has_chains {
             return Ok(vec![self.pipeline.raw.description.chain.unwrap_or(0)]);
         }
-        let (chain, rows) = (self.raw_chain(), self.pipeline.raw.rows_as_stored(&[], &[])?);
+        let (chain, rows) =
+            (self.pipeline.raw.chain_number()?, self.pipeline.raw.rows_as_stored(&[], &[])?);
         Ok(client.values(&format!("SELECT DISTINCT {chain} AS value FROM ({rows})"))?)
     }
 
@@ -266,7 +267,7 @@ impl Rows {
             "SELECT {} AS chain, min({RAW_BLOCK}) AS first, max({RAW_BLOCK}) AS last, count() AS rows
             FROM ({}) GROUP BY chain, intDiv({RAW_BLOCK}, {BLOCKS_IN_RANGE}) ORDER BY chain, first
             SETTINGS {}",
-            self.raw_chain(),
+            self.pipeline.raw.chain_number()?,
             self.pipeline.raw.rows_as_stored(&[], &conditions)?,
             self.settings()
         ))?)
@@ -308,13 +309,6 @@ impl Rows {
             tests.push(format!("{block} IS NULL"));
         }
         format!("({})", tests.join(" OR "))
-    }
-
-    fn raw_chain(&self) -> String {
-        match self.has_chains {
-            true => "toUInt64(ifNull(_evm_chain_id, 0))".into(),
-            false => format!("toUInt64({})", self.pipeline.raw.description.chain.unwrap_or(0)),
-        }
     }
 
     fn is_among(&self, contracts: &str) -> Result<String> {
