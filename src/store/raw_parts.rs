@@ -117,12 +117,13 @@ impl Watched {
 
         let column = |ours: &str| names.get(ours).map(|theirs| identifier(theirs));
         let number = |column: String| format!("toUInt64(ifNull({column}, 0))");
+        let chain_number = |column| format!("toUInt64OrZero(ifNull(toString({column}), ''))");
         let is_key = |ours: &str| {
             let mut key = key.trim_matches(['(', ')']).split(", ");
             key.any(|part| names.get(ours).is_some_and(|name| name == part.trim_matches('`')))
         };
         let hides_rows = engine.contains("Replacing") || engine.contains("Collapsing");
-        let chain = column("chain_id").filter(|_| rows.has_chains).map(number);
+        let chain = column("chain_id").filter(|_| rows.has_chains).map(chain_number);
         let reach = if hides_rows && !is_key("block_number") {
             Reach::Anything
         } else if chain.is_none() || hides_rows && !is_key("chain_id") {

@@ -83,9 +83,8 @@ impl Rows {
     pub fn new(pipeline: Pipeline, macros: &Macros) -> Result<Self> {
         let mut internal_columns = pipeline.internal_columns()?;
         internal_columns.push((DIGEST, pipeline.inputs_digest()));
-        let types = &pipeline.raw.description.types;
         let mut rows = Self {
-            has_chains: types.get("chain_id").is_some_and(|ty| ty.contains("Int")),
+            has_chains: pipeline.raw.description.has("chain_id"),
             checkpoint_version: macros.sql("_optional", &["insert_version".into(), 0.into()])?,
             view: String::new(),
             macros: macros.clone(),
@@ -287,9 +286,15 @@ impl Rows {
     fn raw_conditions(&self, rows: &Selection) -> Result<(String, Option<String>)> {
         let (mut blocks, chain) =
             (self.is_in_spans("_evm_block_number", &rows.spans), rows.extent().chain);
-        if self.has_chains {
-            let or_none = if chain == 0 { " OR _evm_chain_id IS NULL" } else { "" };
-            blocks = format!("(_evm_chain_id = {chain}{or_none}) AND {blocks}");
+        if let Some(ty) = self.pipeline.raw.description.types.get("chain_id") {
+            // An index serves only the bare column.
+            let is_number = ty.contains("Int") && chain != 0;
+            let own = if is_number {
+                "_evm_chain_id".into()
+            } else {
+                self.pipeline.raw.chain_number()?
+            };
+            blocks = format!("{own} = {chain} AND {blocks}");
         }
         Ok((blocks, rows.contracts.as_deref().map(|query| self.is_among(query)).transpose()?))
     }

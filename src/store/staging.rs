@@ -4,7 +4,7 @@
 //! second staging table takes hard links to the partition's files, loses those rows, gets the new
 //! ones, and then replaces the partition.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::partitions::partition_of;
 use super::pending::Span;
@@ -51,6 +51,9 @@ impl<'a> Staging<'a> {
         client.execute_or_undo(&insert, &undo)?;
         let totals = rows.stored_totals(self.lease.client(), new, which)?;
         self.new_rows += totals.rows;
+        let new = new.clone();
+        // Such rows would never be moved in, or never be found again.
+        ensure!(self.count(&new)? == self.new_rows, "the view gave rows of other blocks or chains");
         Ok(totals)
     }
 

@@ -58,7 +58,7 @@ class Raw:
         transaction is that of the same place `moved` blocks earlier."""
         self.version += 1
         emitter = f"'{emitter}'" if emitter else f"{TOKENS}[n % 4 + 1]"
-        self.ch.run(f"""INSERT INTO raw
+        self.ch.run(f"""INSERT INTO raw (* EXCEPT chain_id)
             SELECT {first} + intDiv(number, {logs}) AS block,
                 hex(SHA256(toString((block, {fork})))),
                 1735689600 + 1200 * block, (number % {logs} AS n) + {100 if event else 0}, n,

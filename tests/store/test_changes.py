@@ -214,16 +214,18 @@ def test_a_small_change_reads_the_table_once(ch, url, tmp_path, proxy, real_serv
     assert "kept equals its view" in raw.sync("--verify")
 
 
-def test_the_stored_table_has_each_chain_apart(raw):
-    raw.ch.run("ALTER TABLE raw ADD COLUMN chain_id UInt64 DEFAULT 1")
+@pytest.mark.parametrize("kind", ["UInt64", "Nullable(String)"])
+def test_the_stored_table_has_each_chain_apart(raw, kind):
+    raw.ch.run(f"ALTER TABLE raw ADD COLUMN chain_id {kind} DEFAULT '1'")
     raw.add(1, 5)
     raw.start()
-    copy = "INSERT INTO raw SELECT * REPLACE (100 AS chain_id) FROM raw WHERE block_number < 4"
+    copy = "INSERT INTO raw SELECT * REPLACE ('100' AS chain_id) FROM raw WHERE block_number < 4"
     raw.ch.run(copy)
     raw.sync()
-    raw.alter("raw", "DELETE WHERE chain_id = 1 AND block_number = 2")
+    raw.alter("raw", "DELETE WHERE chain_id = '1' AND block_number = 2")
     raw.sync()
-    query = "SELECT chain_id, arraySort(groupArray(block_number)) FROM kept GROUP BY 1 ORDER BY 1"
+    query = """SELECT toUInt64(chain_id), arraySort(groupArray(block_number)) FROM kept
+        GROUP BY 1 ORDER BY 1"""
     assert raw.ch.rows(query) == [[1, [1, 3, 4, 5]], [100, [1, 2, 3]]]
     assert raw.same() == 7
 
