@@ -136,7 +136,7 @@ _guesses AS (
 {% set shares_blocks = ('chain_id' in job.table.names) == ('chain_id' in transactions.names) and 'SELECT' not in (job.blocks or '') %}
 _senders AS (
     SELECT CAST(ifNull(_evm_block_number, 0) AS {{ job.table.types.block_number }}) AS sent_in_block,
-        {{ evm_decode._bytes_of(table, 'transaction_hash') }} AS sent_hash,
+        {{ evm_decode._bytes_of(transactions, 'transaction_hash') }} AS sent_hash,
         argMax(toNullable(_evm_from_address), _evm_version) AS sender,
         argMax(toNullable(_evm_address), _evm_version) AS recipient
     FROM ({{ evm_decode._source(transactions, columns, [shares_blocks and job.blocks], true) }})
