@@ -199,7 +199,7 @@ def test_a_key_without_the_block_hides_and_shows_rows_of_other_blocks(ch, url, t
 def test_a_small_change_reads_the_table_once(ch, url, tmp_path, proxy, real_server):
     raw = Raw(ch, url, tmp_path, f"MergeTree {KEY} SETTINGS index_granularity = 256")
     raw.list(dict.fromkeys(TOKENS[:3], "value") | {TOKENS[3]: "wad"})
-    raw.add(1, 1000, logs=100)
+    raw.add(1, 10_000, logs=10)
     raw.start()
     for change in [
         lambda: raw.alter("raw", "DELETE WHERE block_number = 300"),
