@@ -30,7 +30,7 @@ DECODED = {
 TABLES = ["--logs", "logs", "--transactions", "transactions"]
 
 
-@pytest.fixture(params=["0.1", "0.2"])
+@pytest.fixture(params=["0.1", "0.2", "0.3"])
 def release(request, ch, tmp_path):
     (tmp_path / "sample").mkdir()
     load_sample(ch, tmp_path / "sample")
@@ -44,6 +44,7 @@ def assert_decodes(ch):
 def sync(cli, ch, folder):
     done = cli("sync", "--url", ch.url, "--dir", folder, *TABLES)
     assert done.returncode == 0, done.stderr
+    return done.stdout
 
 
 def test_a_users_own_view_gives_the_same_rows(ch, release):
@@ -76,3 +77,18 @@ def test_a_sync_of_the_old_folder_changes_no_row_of_the_old_registry(ch, cli, re
 def test_the_old_folder_fills_a_new_database(ch, cli, release):
     sync(cli, ch, release)
     assert_decodes(ch)
+
+
+@pytest.mark.parametrize("release", ["0.3"], indirect=True)
+def test_the_old_tables_take_chains_and_still_know_their_rows(ch, cli, release):
+    ch.run((release / "database.sql").read_text())
+    planned = cli("sync", "--url", ch.url, "--dir", release, "--dry-run")
+    assert planned.returncode == 0 and " row" not in planned.stdout, planned.stderr
+    coin = "0x" + "ab" * 20
+    rows = f"{coin},Coin,erc20,1\n{coin},Coin,erc20,10\n"
+    (release / "contracts_registry.csv").write_text(
+        f"address,contract_type,abi_source_address,chain_id\n{rows}"
+    )
+    assert "Removed 1 row from contracts_registry" in sync(cli, ch, release)
+    assert ch.rows("SELECT chain_id FROM contracts_registry FINAL ORDER BY 1") == [[1], [10]]
+    assert ch.rows("SELECT count(), sum(notEmpty(warnings)) FROM token__transfer") == [[2799, 0]]
