@@ -1,10 +1,12 @@
 //! Decompresses the buffers of an Arrow record batch, within the sizes that they state.
 
-use std::io::BufRead;
+use std::io::{BufRead, BufReader};
 use std::ops::Range;
 
 use anyhow::{Context, Result, ensure};
 use arrow_ipc::CompressionType;
+
+use super::lz4;
 
 /// A few bytes can claim any size. Arrow's 32-bit offsets end here too.
 const MAX_PLAIN_BYTES: usize = 2 << 30;
@@ -31,33 +33,41 @@ pub(super) fn decompress_all(
         "a compressed block holds {claimed} bytes, which is over 2 GiB; \
          send signatures and not whole ABIs, or lower max_block_size"
     );
-    out.clear();
+    // `out` keeps its length from block to block, so that nothing has to be zeroed again.
+    let mut end = 0;
     for (stored, range) in stored.into_iter().zip(buffers) {
-        *range = out.len()..out.len() + stored.plain_len();
-        match stored {
-            Stored::Plain(bytes) => out.extend_from_slice(bytes),
+        *range = end..end + stored.plain_len();
+        end = match stored {
+            Stored::Plain(bytes) => put(bytes, end, out),
             Stored::Compressed { frame, .. } if codec == CompressionType::ZSTD => {
-                let decoder = zstd::Decoder::with_buffer(frame)?;
-                append_up_to(range.end, std::io::BufReader::with_capacity(1 << 17, decoder), out)?;
+                decode_zstd(frame, range.clone(), out)?
             }
-            Stored::Compressed { frame, .. } => {
-                append_up_to(range.end, lz4_flex::frame::FrameDecoder::new(frame), out)?;
-            }
-        }
+            Stored::Compressed { frame, .. } => lz4::decode(frame, range.clone(), out)?,
+        };
+        ensure!(end == range.end, WRONG_SIZE);
     }
     Ok(())
 }
 
 /// `out` grows with what the frame holds, not with what it claims.
-fn append_up_to(end: usize, mut decoder: impl BufRead, out: &mut Vec<u8>) -> Result<()> {
+fn decode_zstd(frame: &[u8], place: Range<usize>, out: &mut Vec<u8>) -> Result<usize> {
+    let mut decoder = BufReader::with_capacity(1 << 17, zstd::Decoder::with_buffer(frame)?);
+    let mut at = place.start;
     while let chunk @ [_, ..] = decoder.fill_buf()? {
         let len = chunk.len();
-        ensure!(out.len() + len <= end, WRONG_SIZE);
-        out.extend_from_slice(chunk);
+        ensure!(at + len <= place.end, WRONG_SIZE);
+        at = put(chunk, at, out);
         decoder.consume(len);
     }
-    ensure!(out.len() == end, WRONG_SIZE);
-    Ok(())
+    Ok(at)
+}
+
+/// Returns where the bytes end.
+fn put(bytes: &[u8], at: usize, out: &mut Vec<u8>) -> usize {
+    let end = at + bytes.len();
+    out.resize(out.len().max(end), 0);
+    out[at..end].copy_from_slice(bytes);
+    end
 }
 
 impl<'a> Stored<'a> {

@@ -2,6 +2,7 @@
 
 mod batch;
 mod compression;
+mod lz4;
 mod reader;
 mod writer;
 
