@@ -31,7 +31,8 @@ impl Printer {
                 vec![format!("{} {}", verb("Replaced", "Would replace"), listed(kind, names))]
             }
             Change::Dropped { names } => {
-                vec![format!("{} {}", verb("Dropped", "Would drop"), listed("view", names))]
+                let views = counted(names.len(), "view");
+                vec![format!("{} {views}: {}", verb("Dropped", "Would drop"), names.join(", "))]
             }
             Change::Renamed { old, new } => {
                 vec![format!("{} the view {old} to {new}", verb("Renamed", "Would rename"))]

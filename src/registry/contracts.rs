@@ -171,12 +171,12 @@ impl ContractsFile {
     /// Contracts of one name share their typed views, and two files may well be `abi.json`.
     fn name_of_new(&self, contract: &Contract, notify: Notify) -> String {
         let Contract { filing, name, .. } = contract;
-        let is_unrelated = |row: Stored| {
-            row.name.eq_ignore_ascii_case(name)
-                && row.abi_json != contract.abi_json
-                && row.key().is_ok_and(|other| other.contract != filing.contract)
+        let namesakes = || self.rows().filter(|row| row.name.eq_ignore_ascii_case(name));
+        let is_other = |row: Stored| row.key().is_ok_and(|key| key.contract != filing.contract);
+        let is_taken = || {
+            namesakes().any(is_other) && namesakes().all(|row| row.abi_json != contract.abi_json)
         };
-        if contract.is_name_chosen || contract.source != MANUAL || !self.rows().any(is_unrelated) {
+        if contract.is_name_chosen || contract.source != MANUAL || !is_taken() {
             return name.clone();
         }
         let free = format!("{name}_{:.4}", format!("{:x}", filing.contract));
