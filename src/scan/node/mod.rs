@@ -70,6 +70,8 @@ const MAX_REPLY_BYTES: usize = 16 << 20;
 /// For what cannot be asked for in parts, such as one contract's logs in one block.
 const MAX_INDIVISIBLE_REPLY_BYTES: usize = 128 << 20;
 
+type Json = Box<RawValue>;
+
 /// What a node says of itself when it is first asked.
 #[derive(Clone, Copy, Default)]
 pub struct Greeting {
@@ -148,7 +150,17 @@ impl<'a> Node<'a> {
         calls: &[Call],
         is_its_own: impl Fn(&Refusal) -> bool,
     ) -> Result<Vec<Answer<T>>, Refusal> {
-        let mut answers: Vec<Option<Answer<T>>> = calls.iter().map(|_| None).collect();
+        let read = |answer: Answer<Json>| answer?.map(|json| parse(self.url, &json)).transpose();
+        Ok(self.ask_for_json(calls, is_its_own)?.into_iter().map(read).collect())
+    }
+
+    /// The same, for a caller that reads the results itself.
+    fn ask_for_json(
+        &self,
+        calls: &[Call],
+        is_its_own: impl Fn(&Refusal) -> bool,
+    ) -> Result<Vec<Answer<Json>>, Refusal> {
+        let mut answers: Vec<Option<Answer<Json>>> = calls.iter().map(|_| None).collect();
         let mut open = Vec::from_iter((0..calls.len()).rev());
         while !open.is_empty() {
             let outcome = self.persist(|| {
@@ -177,23 +189,23 @@ impl<'a> Node<'a> {
     }
 
     /// Keeps the answers that came, even if others did not.
-    fn ask_batch<T: DeserializeOwned>(
+    fn ask_batch(
         &self,
         calls: &[Call],
         asked: &[usize],
-        answers: &mut [Option<Answer<T>>],
+        answers: &mut [Option<Answer<Json>>],
     ) -> Result<(), Refusal> {
         use Remedy::{AwaitBlock, NoMethod, Pruned, Reverted, Skipped};
         let batch = Vec::from_iter(asked.iter().map(|&at| calls[at].clone()));
         let max_bytes = if batch.len() > 1 { MAX_REPLY_BYTES } else { MAX_INDIVISIBLE_REPLY_BYTES };
         let mut outcome = Ok(());
-        let replies = self.post::<Box<RawValue>>(&batch, max_bytes)?.answers;
+        let replies = self.post::<Json>(&batch, max_bytes)?.answers;
         for (mut answer, &at) in replies.into_iter().zip(asked) {
             if let Some(said) = answer.as_ref().ok().and_then(|json| words_in(json.as_ref()?)) {
                 answer = Err(Refusal::of(self.url, 200, &said, None).answering());
             }
             answers[at] = match answer {
-                Ok(json) => Some(json.map(|json| parse(self.url, &json)).transpose()),
+                Ok(json) => Some(Ok(json)),
                 Err(
                     refusal @ Refusal {
                         remedy: AwaitBlock | NoMethod | Pruned | Reverted | Skipped,

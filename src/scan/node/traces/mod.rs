@@ -9,11 +9,10 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use alloy_primitives::{Address, B256, U256};
 use foldhash::HashMap;
 use serde_json::json;
-use serde_json::value::RawValue;
 
 use super::http::{Answer, Call};
 use super::whole_blocks::Trial;
-use super::{Cause, Node, Refusal, Remedy, Url, WholeBlock};
+use super::{Cause, Json, Node, Refusal, Remedy, Url, WholeBlock};
 
 const REVERTED: &str = "Reverted";
 
@@ -85,13 +84,18 @@ impl Node<'_> {
             }
         };
         let busy = Vec::from_iter(busy);
-        let answers = self.ask_all(&Vec::from_iter(busy.iter().map(|block| form.call(block))))?;
+        let answers =
+            self.ask_for_traces(&Vec::from_iter(busy.iter().map(|block| form.call(block))))?;
         for (block, answer) in busy.into_iter().zip(answers) {
             if self.take_trees(form, block, answer).is_err() || self.may_do_better(block) {
                 self.trace_or_explain(block)?;
             }
         }
         Ok(())
+    }
+
+    fn ask_for_traces(&self, calls: &[Call]) -> Result<Vec<Answer<Json>>, Refusal> {
+        self.ask_for_json(calls, |refusal| refusal.is_answer)
     }
 
     fn trace_or_explain(&self, block: &mut WholeBlock) -> Result<Form, Refusal> {
@@ -122,7 +126,7 @@ impl Node<'_> {
     fn trace_in_any_form(&self, block: &mut WholeBlock) -> Result<Form, Refusal> {
         let (mut refusals, mut without_revert_data) = (Vec::new(), None);
         for form in [Form::Parity, Form::CallTracer, Form::Arbitrum] {
-            let answer = self.ask_all(&[form.call(block)]).and_then(|mut all| all.remove(0));
+            let answer = self.ask_for_traces(&[form.call(block)]).and_then(|mut all| all.remove(0));
             match self.take_trees(form, block, answer) {
                 Ok(()) if self.may_do_better(block) => without_revert_data = Some(form),
                 Ok(()) => return Ok(form),
@@ -161,7 +165,7 @@ impl Node<'_> {
         &self,
         form: Form,
         block: &mut WholeBlock,
-        answer: Answer<Box<RawValue>>,
+        answer: Answer<Json>,
     ) -> Result<(), Refusal> {
         let json = answer?.ok_or_else(|| block.incomplete("its traces"))?;
         let mut trees = match form {
