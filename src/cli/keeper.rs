@@ -62,10 +62,15 @@ impl<'a> Keeper<'a> {
     }
 
     pub fn sync(&mut self, folder: &Folder) -> Result<()> {
-        self.sync_whole(folder, false)
+        self.sync_whole(folder, false, &|| {})
     }
 
-    fn sync_whole(&mut self, folder: &Folder, follows: bool) -> Result<()> {
+    /// `on_accepted` is called once the folder and the flags have passed their checks.
+    pub fn sync_beside_scan(&mut self, folder: &Folder, on_accepted: &dyn Fn()) -> Result<()> {
+        self.sync_whole(folder, false, on_accepted)
+    }
+
+    fn sync_whole(&mut self, folder: &Folder, follows: bool, on_accepted: &dyn Fn()) -> Result<()> {
         let client = &match self.session.take() {
             Some(session) => session,
             None => self.client.on_one_server()?,
@@ -84,7 +89,7 @@ impl<'a> Keeper<'a> {
             complete(client, Flags { folder: Some(dir.clone()), ..remembered.with(given)? })
         };
         let datasets = scan::status_rows(client, status::MAX_AGE)?;
-        let request = Request { folder, flags, reset: self.reset, datasets, follows };
+        let request = Request { folder, flags, reset: self.reset, datasets, follows, on_accepted };
         let (dry_run, report) =
             (self.printer.dry_run, &mut |change: Change| self.printer.print(change));
         let mut syncer = Syncer { client, dry_run, report, created: Default::default() };
@@ -157,7 +162,7 @@ impl<'a> Keeper<'a> {
                 print_notice(notice);
             }
         })?;
-        self.sync_whole(&folder, true).inspect_err(|_| self.end_session())?;
+        self.sync_whole(&folder, true, &|| {}).inspect_err(|_| self.end_session())?;
         on_folder(&folder)?;
         self.warn_of_ambiguous_abis(&folder)
     }

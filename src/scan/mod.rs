@@ -16,6 +16,7 @@ mod chain;
 mod contracts;
 mod datasets;
 mod fill;
+mod first_sync;
 mod memory;
 mod node;
 mod parallel;
@@ -27,8 +28,8 @@ mod tables;
 mod topics;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::Error;
@@ -37,6 +38,7 @@ pub use after::upgrades::seen_upgrades;
 pub use chain::{Roster, forget_silent_nodes, scan};
 pub use contracts::Contracts;
 pub use datasets::Kind;
+pub use first_sync::FirstSync;
 pub use node::Url;
 pub use scope::{Scope, Selection};
 pub use status::{Lack, Status, status_rows, statuses};
@@ -63,8 +65,7 @@ pub struct Options {
     pub selection: Selection,
     /// Whether the remembered flags are forgotten.
     pub resets: bool,
-    /// Set once the first `sync` has ended, to whether it succeeded.
-    pub has_synced: Arc<OnceLock<bool>>,
+    pub first_sync: Arc<FirstSync>,
     /// As given. With what is remembered, it becomes each chain's `from_block` and `topics`.
     pub scope: Scope,
     pub from_block: u64,
@@ -89,10 +90,6 @@ pub struct Options {
 impl Options {
     fn coverage_key(&self, kind: Kind) -> String {
         if kind == Kind::Logs { self.topics.key() } else { kind.name().into() }
-    }
-
-    pub fn sync_has_failed(&self) -> bool {
-        self.has_synced.get() == Some(&false)
     }
 }
 

@@ -104,6 +104,8 @@ pub struct Request<'a> {
     pub datasets: Option<String>,
     /// A follower makes this run, and another soon.
     pub follows: bool,
+    /// Called once the folder and the flags have passed their checks.
+    pub on_accepted: &'a dyn Fn(),
 }
 
 /// The flags of a run, and what they come to.
@@ -151,6 +153,7 @@ impl Syncer<'_> {
         if !request.reset && old.folder != flags.folder {
             check_folder(&plans, &old)?;
         }
+        (request.on_accepted)();
 
         let functions = sql::functions(&target);
         self.functions(&functions, installed)?;

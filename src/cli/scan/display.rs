@@ -121,7 +121,7 @@ impl<'a> Display<'a> {
         self.bar.finish_and_clear();
         match &outcome {
             // The sync's own error says why.
-            _ if self.options.sync_has_failed() => {}
+            _ if self.options.first_sync.has_failed() => {}
             // Another node's scan has done the chain's work.
             Ok(()) if state.summary.is_empty() => {}
             Ok(()) => self.print(&state.name, &state.summary),

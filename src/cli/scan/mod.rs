@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, RwLock};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use indicatif::MultiProgress;
@@ -25,6 +25,9 @@ use crate::sync::{Flags, Given};
 use display::Display;
 
 const WATCH_EVERY: Duration = Duration::from_millis(10);
+
+/// A scan that ends this soon after its sync leaves the stored tables to one last step.
+const SHORT_SCAN: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -146,9 +149,8 @@ pub fn run(args: &Args) -> Result<()> {
             scan::scan(&client, &roster, place, &contracts, &options, &|n| display.show(n));
         display.finish(outcome)
     };
-    // The nodes are asked meanwhile, but nothing is stored before this has succeeded.
     let first_sync = |keeper: &mut Keeper| {
-        keeper.sync(&folder)?;
+        keeper.sync_beside_scan(&folder, &|| options.first_sync.accept())?;
         scan::forget_silent_nodes(&client);
         if options.selection != remembered && !args.repair {
             options.selection.remember(&client)?;
@@ -158,9 +160,14 @@ pub fn run(args: &Args) -> Result<()> {
     let failed = thread::scope(|scope| {
         let scans: Vec<_> = (0..urls.len()).map(|place| scope.spawn(move || scan(place))).collect();
         let synced = first_sync(&mut keeper);
-        options.has_synced.get_or_init(|| synced.is_ok());
+        options.first_sync.end(synced.is_ok());
         synced?;
-        while !scans.iter().all(|scan| scan.is_finished()) {
+        let are_finished = || scans.iter().all(|scan| scan.is_finished());
+        let synced_at = Instant::now();
+        while !args.follow && !are_finished() && synced_at.elapsed() < SHORT_SCAN {
+            thread::sleep(WATCH_EVERY);
+        }
+        while !are_finished() {
             keeper.follow(&mut |folder| {
                 let changed = Contracts::of(folder)?;
                 if args.follow && changed != **contracts.read().unwrap() {
@@ -252,7 +259,7 @@ fn options(
         },
         selection,
         resets: args.storing.reset,
-        has_synced: Arc::default(),
+        first_sync: Arc::default(),
         scope,
         from_block: 0,
         to_block: args.to_block,

@@ -8,7 +8,7 @@ mod roster;
 mod run;
 mod start;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 
 pub use roster::Roster;
 pub use run::{forget_silent_nodes, scan};
@@ -30,12 +30,15 @@ pub struct Chain<'a> {
 }
 
 impl Chain<'_> {
-    /// A scan fetches while its first `sync` runs. That may refuse the folder or the flags, so no
-    /// row is stored and nothing is remembered before it has succeeded.
+    /// Rows may be stored while the first sync still makes its views.
+    pub fn await_leave_to_store(&mut self) -> Result<()> {
+        self.options.first_sync.await_acceptance()?;
+        if self.options.first_sync.has_ended() { self.await_sync() } else { Ok(()) }
+    }
+
+    /// Then remembers this run's flags.
     pub fn await_sync(&mut self) -> Result<()> {
-        if !self.options.has_synced.wait() {
-            bail!("the sync has failed");
-        }
+        self.options.first_sync.await_success()?;
         if let Some(scope) = &self.unremembered {
             scope.remember(self.store)?;
         }

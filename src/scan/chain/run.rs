@@ -212,7 +212,7 @@ impl Retries<'_> {
     fn gives_up(&self, error: &Error) -> bool {
         let is_late = self.since.elapsed() >= self.options.retry_for;
         stays(error)
-            || self.options.sync_has_failed()
+            || self.options.first_sync.has_failed()
             || is_late && self.options.mode != Mode::Follow
     }
 
@@ -221,7 +221,7 @@ impl Retries<'_> {
         let remedy = error.downcast_ref::<Refusal>().map(|refusal| refusal.remedy);
         let is_routine = matches!(remedy, Some(Remedy::StartOver | Remedy::AwaitContent));
         let counts = !is_routine || self.since.elapsed() >= MAX_PAUSE || self.gives_up(error);
-        if counts && *self.options.has_synced.wait() {
+        if counts && self.options.first_sync.await_success().is_ok() {
             // It may be ClickHouse that is down, and the caller reports the error in any case.
             let _ = store.write_failure(&format!("{host}: {error:#}"));
         }

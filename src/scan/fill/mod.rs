@@ -104,7 +104,7 @@ impl Pass<'_, '_> {
         if rows.is_empty() && !covers_more {
             return Ok(());
         }
-        self.chain.await_sync()?;
+        self.chain.await_leave_to_store()?;
         self.write_rows(&rows)?;
         let (store, version) = (self.chain.store, self.checkpoint.version);
         // Upgrades follow the hashes, which give a reorg away, and precede the checkpoint.

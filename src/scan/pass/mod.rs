@@ -56,6 +56,8 @@ impl Chain<'_> {
         if occasion.rereads {
             pass.read_again(&others)?;
         }
+        // What follows reads the registry and the views.
+        pass.chain.await_sync()?;
         pass.add_what_logs_lack(&others)?;
         self.memory.stored = Some(pass.stored);
         Ok(start.head)
@@ -301,7 +303,7 @@ impl Pass<'_, '_> {
     /// A checkpoint that stays is written again only to show a success, after a start or a failure.
     /// Otherwise a node that is stuck would look healthy.
     fn finish(&mut self) -> Result<()> {
-        self.chain.await_sync()?;
+        self.chain.await_leave_to_store()?;
         let start = self.start;
         self.chain.progress.head = start.head.number;
         let has_checkpoint = start.checkpoint.is_some() || !start.blocks.is_empty();
