@@ -1,4 +1,4 @@
-"""Nodes of one chain stand in for each other."""
+"""Further nodes of a chain are its fallbacks."""
 
 from random import Random
 

@@ -15,7 +15,7 @@ use super::parallel;
 use super::store::{Samples, Store, UPGRADES_VIEW};
 use crate::clickhouse::Client;
 use crate::sql::{Declared, Sources, Table, Target, Views};
-use schema::{ADDED_LATER, ESSENTIAL, FURTHER, MARKS, TOKENS};
+use schema::{ADDED_LATER, ESSENTIAL, FURTHER, SAMPLES, TOKENS};
 
 const TABLES_CREATED_AT_ONCE: usize = 4;
 
@@ -163,7 +163,7 @@ pub fn create_tables(client: &Client, kinds: &BTreeSet<Kind>) -> Result<Vec<&'st
 fn migrate(client: &Client, existing: &Existing, target: &Target) -> Result<()> {
     let upgrade =
         |table: &Declared| table.upgrade(&existing.get(table.name)?.column_names(), target);
-    if let Some(new_columns) = upgrade(&MARKS) {
+    if let Some(new_columns) = upgrade(&SAMPLES) {
         forget_refuted_records(client)?;
         client.execute(&new_columns)?;
     }

@@ -79,7 +79,7 @@ pub const FURTHER: [Declared; 6] = [
         key: &["chain_id", "id", "address"],
         version: None,
     },
-    MARKS,
+    SAMPLES,
     Declared {
         name: "scan_nodes",
         columns: &[("chain_id", NUMBER), ("url_hash", NUMBER), ("seen_at", MOMENT)],
@@ -117,7 +117,7 @@ pub const FURTHER: [Declared; 6] = [
     },
 ];
 
-pub const MARKS: Declared = Declared {
+pub const SAMPLES: Declared = Declared {
     name: "scan_marks",
     columns: &[
         ("chain_id", NUMBER),
