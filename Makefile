@@ -63,7 +63,8 @@ views_tests = tests/views
 # What differs most between versions of ClickHouse.
 sample_tests = tests/views/test_dedup.py tests/views/test_plans.py tests/views/test_abi_choice.py \
 	tests/views/test_typed_in_sql.py::test_against_the_decoder \
-	tests/store/test_changes.py::test_verify_names_what_differs_and_a_sync_mends_what_is_gone \
+	tests/store/test_audit.py::test_a_restart_doubles_no_row \
+	'tests/store/test_seeded.py::test_a_sync_mends_whatever_happened_during_the_last[1]' \
 	tests/dbt_package/test_sources.py::test_table_cases \
 	tests/dbt_package/test_mending.py::test_far_back_the_test_finds_and_a_backfill_mends \
 	tests/dbt_package/test_decoding.py::test_the_same_columns_and_rows_as_the_plain_views
