@@ -4,6 +4,7 @@ PORT ?= 8123
 ARCHES ?= amd64 arm64
 OUT ?= dist/cloud
 PROFILE ?= checked
+BENCH ?= harness
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 
 export DO_NOT_TRACK = 1
@@ -90,9 +91,10 @@ lint: .venv/has-test
 	.venv/bin/ruff format --check
 	.venv/bin/mypy
 
-bench: .venv/has-test
+# BENCH is a module of benches: harness, scan, traces or indexers.
+bench: .venv/has-test $(if $(filter traces indexers,$(BENCH)),.anvil/installed)
 	@cargo build --locked --release --bins --example floor
-	@env -u RUST_BACKTRACE EVM_DECODE_PROFILE=release .venv/bin/python -m benches.harness $(ARGS)
+	@env -u RUST_BACKTRACE EVM_DECODE_PROFILE=release .venv/bin/python -m benches.$(BENCH) $(ARGS)
 
 # Needs cargo-fuzz. It runs without a sanitizer, which stable Rust lacks.
 fuzz:

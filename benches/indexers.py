@@ -88,7 +88,7 @@ def bench(args: argparse.Namespace, folder: Path) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m benches.indexers", description=__doc__)
+    parser = argparse.ArgumentParser(prog="make bench BENCH=indexers ARGS=", description=__doc__)
     parser.add_argument("--envio", type=Path, help="a folder with node_modules/envio")
     parser.add_argument("--ponder", type=Path, help="a folder with node_modules/ponder and hono")
     parser.add_argument("--postgres", help="a server's URL, whose user may create databases")

@@ -76,7 +76,7 @@ def bench(args: argparse.Namespace, folder: Path) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m benches.scan", description=__doc__)
+    parser = argparse.ArgumentParser(prog="make bench BENCH=scan ARGS=", description=__doc__)
     parser.add_argument("logs", type=Path, help="cryo's Parquet, with raw bytes")
     parser.add_argument("--rows", type=int, default=1_000_000)
     parser.add_argument("--latency", type=float, default=0.05, help="in seconds")

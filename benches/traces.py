@@ -98,7 +98,7 @@ def bench(args: argparse.Namespace, folder: Path) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m benches.traces", description=__doc__)
+    parser = argparse.ArgumentParser(prog="make bench BENCH=traces ARGS=", description=__doc__)
     parser.add_argument("--blocks", type=int, default=3000)
     parser.add_argument("--runs", type=int, default=3)
     with tempfile.TemporaryDirectory() as folder:

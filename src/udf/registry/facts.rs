@@ -8,7 +8,7 @@ use std::borrow::Cow;
 use std::fmt;
 
 use alloy_primitives::Address;
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use serde::Deserialize;
 use serde::de::{Deserializer, Visitor};
 
@@ -44,8 +44,6 @@ enum Fact {
     Source { source: Cell },
     /// The text of every row's ABI.
     Abi { text: Cell },
-    /// Why the query must fail.
-    Refusal(String),
 }
 
 pub(super) struct Registry {
@@ -126,7 +124,6 @@ impl Registry {
             Fact::Spare { source } => self.spare.push(source.source()),
             Fact::Source { source } => self.source_of_all = Some(source.source()),
             Fact::Abi { text } => self.abi_of_all = Some(text.text().into()),
-            Fact::Refusal(cause) => bail!("{cause}"),
         }
         Ok(())
     }

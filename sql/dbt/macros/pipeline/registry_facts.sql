@@ -68,11 +68,6 @@ arrayStringConcat(materialize((SELECT groupArray(row) FROM (
     {{ return(evm_decode._fact('spare', {'source': column}, table)) }}
 {% endmacro %}
 
-{# A fact that fails the query, as a SQL string. The message has no double quote. #}
-{% macro _refusal(message) %}
-    {{ return(evm_decode._literal('{"refusal":"' ~ message ~ '"}')) }}
-{% endmacro %}
-
 {# The ABIs that a table of signatures has. Only upgrades need the names of their events. #}
 {% macro _filed(table, event_name=none) %}
     {{ return(evm_decode._fact('filed', {
