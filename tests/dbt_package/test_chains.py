@@ -32,8 +32,7 @@ def test_each_chain_has_its_own_abi(warehouse, project, tmp_path):
         listed="SELECT * FROM {{ ref('contracts_registry') }}",
     )
     project.add_tests(listed=[{"evm_decode.every_contract_has_abi": {"name": "abi"}}])
-    run = project.attempt("build", "--exclude", "resource_type:seed")
-    assert "does not say which chain" in run.nodes["chainless"].message
-    assert run.nodes["abi"].failures == 1
+    assert "does not say which chain" in project.attempt("run").nodes["chainless"].message
+    assert project.attempt("test").nodes["abi"].failures == 1
     query = "SELECT chain_id, decoded_params['giver'] FROM m ORDER BY 1"
     assert ch.rows(query) == [[1, ALICE], [10, BOB]]

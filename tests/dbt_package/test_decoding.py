@@ -117,16 +117,16 @@ def test_the_same_columns_and_rows_as_the_plain_views(db, project):
         trace(501, 0, "1", TOKEN, "deadbeef"),
     )
     tables = ["--logs", "logs", "--transactions", "transactions", "--traces", "traces"]
-    create(db, "views", *tables, only="decoded_(logs|calls|traces)")
+    create(db, "views", *tables, "--hex-text=false", only="decoded_(logs|calls|traces)")
     extra = "extra_columns=['warnings', 'error']"
     project.add(
         m_logs=logs(REGISTRY, extra),
-        m_calls=calls(REGISTRY, extra),
+        m_calls=calls(REGISTRY, extra, "include_failed=false"),
         m_traces=calls(REGISTRY, extra, source=TRACES),
         plain=logs(REGISTRY),
     )
     project.dbt("run")
-    for name, count in [("logs", 7), ("calls", 5), ("traces", 5)]:
+    for name, count in [("logs", 7), ("calls", 4), ("traces", 5)]:
         tables = [f"m_{name}", f"decoded_{name}"]
         model, view = (sorted(db.text(f"SELECT * FROM {table}").splitlines()) for table in tables)
         assert (model, len(model)) == (view, count)
@@ -323,6 +323,10 @@ def test_factory_children(db, project):
     assert db.rows("SELECT * FROM children") == [[UNKNOWN, "It's", TOKEN, 1, "2025-01-01", "Made"]]
     assert db.rows("SELECT * FROM none") == []
     assert values(db, "child_logs") == [4]
+    db.run("TRUNCATE TABLE contracts_factory_registry")
+    insert(db, "contracts_factory_registry", row | {"chain_id": 10})
+    project.dbt("run", "--select", "children")
+    assert db.rows("SELECT address, chain_id FROM children") == [[UNKNOWN, 10]]
     project.add(children="{{ resolve_factory_children() }}")
     assert "-- depends_on: {{ ref('made') }}" in project.dbt("run", "--select", "children").output
 

@@ -1,19 +1,20 @@
 {# The contracts that factories created, in the columns of a registry. It can follow UNION ALL. The last column is
-   chain_id if with_chain_id says so, and by default if the seed or a model of creations has that column. #}
+   chain_id if with_chain_id says so, and by default if a factory names its chain or a model of creations has that column. #}
 {% macro resolve_factory_children(protocol=none, with_chain_id=none) %}
     {% set name = 'resolve_factory_children' %}
     {% do evm_decode._refuse_unknown(name, kwargs) %}
     {% set registry = ref('contracts_factory_registry') %}
-    {% set selects, relations = [], [registry] %}
+    {% set selects, found = [], namespace(chains=false) %}
     {# These commands only print SQL, and may come before the seed is loaded. #}
     {% if execute and (flags.WHICH not in ['compile', 'generate'] or evm_decode._can_query(registry)) %}
         {% set has_protocols = protocol and (not evm_decode._can_query(registry) or 'protocol' in evm_decode._column_names(registry)) %}
         {% set factories = evm_decode._factories_in(registry, 'protocol = ' ~ evm_decode._literal(protocol) if has_protocols else '1') %}
+        {% set found.chains = evm_decode._ask('SELECT toString(chain_id) FROM ' ~ factories ~ ' WHERE chain_id != 0 LIMIT 1') | length > 0 %}
         {% for model_name in evm_decode._ask('SELECT DISTINCT events_model FROM ' ~ factories ~ ' ORDER BY 1') | map('first') %}
             {% set named = '(SELECT * FROM ' ~ factories ~ ' WHERE events_model = ' ~ evm_decode._literal(model_name) ~ ')' %}
             {% for events in ([evm_decode._late_ref(name, evm_decode._model_node(name, model_name))] if model_name else evm_decode._models_of_events(name)) %}
                 {% do selects.append(evm_decode._children_in_model(events, named)) %}
-                {% do relations.append(events) %}
+                {% set found.chains = found.chains or evm_decode._can_query(events) and 'chain_id' in evm_decode._column_names(events) %}
             {% endfor %}
         {% else %}
             {% do log(name ~ ': ' ~ registry ~ ' has no factory' ~ (' of ' ~ protocol if protocol else ''), info=true) %}
@@ -21,16 +22,8 @@
     {% endif %}
     {% set nothing = "SELECT '' AS address, '' AS contract_type, '' AS abi_source_address, toUInt8(1) AS is_dynamic,"
         ~ " '' AS start_blocktime, '' AS discovery_source, toUInt64(0) AS chain_id WHERE 0" %}
-    {% set has_chains = evm_decode._any_has_chains(relations) if with_chain_id is none else with_chain_id %}
+    {% set has_chains = found.chains if with_chain_id is none else with_chain_id %}
     {{ return('SELECT DISTINCT *' ~ ('' if has_chains else ' EXCEPT chain_id') ~ ' FROM (\n' ~ (selects | join('\nUNION ALL\n') or nothing) ~ '\n)') }}
-{% endmacro %}
-
-
-{% macro _any_has_chains(relations) %}
-    {% for relation in relations if evm_decode._can_query(relation) and 'chain_id' in evm_decode._column_names(relation) %}
-        {{ return(true) }}
-    {% endfor %}
-    {{ return(false) }}
 {% endmacro %}
 
 
