@@ -112,9 +112,10 @@ impl Lease {
             format!("_evm_staging_{:x}_{purpose}_{:x}", self.id, hash_of(&[&like.statement]));
         if self.staging_tables.borrow_mut().insert(name.clone()) {
             let engine = staging_engine(&self.client, &like, &name)?;
-            // A merge there would be wasted, and a delete would wait for it.
+            // A merge there would be wasted, a delete would wait for it, and a TTL's would lose rows.
             let create = format!(
-                "CREATE TABLE {name} AS {} ENGINE = {engine} {}, max_bytes_to_merge_at_max_space_in_pool = 1",
+                "CREATE TABLE {name} AS {} ENGINE = {engine} {},
+                    max_bytes_to_merge_at_max_space_in_pool = 1, max_number_of_merges_with_ttl_in_pool = 0",
                 identifier(table),
                 like.clauses()
             );

@@ -102,7 +102,7 @@ def test_amounts_and_statuses_in_any_form(db, url):
         "CAST('failed' AS Enum8('failed' = 1))": False,
         "CAST(NULL AS Nullable(UInt8))": None,
     }
-    options = ["--transactions", "theirs", "--url", url, "--extra-columns", "call_value,success"]
+    options = ["--transactions", "theirs", "--include-failed", "--extra-columns", "call_value"]
     for amount, (status, success) in zip(amounts, statuses.items(), strict=True):
         reshape(db, "transactions", f"* REPLACE ({amount} AS value_string, {status} AS success)")
         create(db, "events", "t", "erc20", *options, only="t__transfer_call")
@@ -171,7 +171,7 @@ def test_a_source_that_is_no_table_is_refused(cli, source):
 def test_a_replicated_database_gets_neither_cluster_nor_paths(db, url):
     for command in [["registry"], ["views", "--logs", "logs", "--url", url]]:
         script = evm_decode("sql", *command, "--cluster", "main", "--replicated-database")
-        assert "ENGINE = ReplicatedReplacingMergeTree\n" in script
+        assert "ENGINE = ReplicatedReplacingMergeTree()\n" in script
         assert "ON CLUSTER" not in script and "{replica}" not in script
 
 

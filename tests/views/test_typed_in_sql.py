@@ -147,7 +147,7 @@ def test_on_real_logs(ch, url, corpus, tmp_path):
     create(ch, *options, only="|".join(view["name"] for view in views))
     found = {}
     for view in views:
-        for row in ch.rows(f"SELECT * FROM {view['name']}"):
+        for row in ch.rows(f"SELECT * EXCEPT chain_id FROM {view['name']}"):
             values = [as_text(value) for value in row[7:]]
             values = [v if isinstance(v, str) else json.dumps(v, separators=",:") for v in values]
             found.setdefault(view["signature"], []).append([f"{row[0]}-{row[4]}", values])

@@ -36,7 +36,8 @@
         filters_limit_by='query_plan_filter_push_down_below_limit_by' in known,
         keeps_time=names.get('block_timestamp') == 'block_timestamp' and 'block_timestamp' not in named,
         has_topic_list='topics' in named or 'topics' in names and 'topic3' not in names) %}
-    {% do evm_decode._column(table, 'block_number') %}
+    {# This refuses a table that lacks a column which every job reads. #}
+    {% do evm_decode._payload(table) %}
     {% do evm_decode._check_topics(table) %}
     {% set table = dict(table, canonical=evm_decode._canonical_for(table, canonical or evm_decode._blocks_of_scan(table))) %}
     {{ return(dict(table, upgrades=evm_decode._upgrades_of_scan(table), **evm_decode._dedup_facts(table))) }}
