@@ -84,7 +84,8 @@ def test_an_upgrade_under_a_follower_warns_until_its_abi_is_there(scanner, anvil
         assert scanner.status().returncode == 0
         anvil.call("anvil_reorg", 1, [])
         anvil.mine(desk.handed(V1))
-        shows(RIGHT, RIGHT)
+        # With the event gone, nothing says which of the two ABIs held after the node was asked.
+        shows(RIGHT, [GIVER, WARNED])
 
 
 def test_a_first_implementation_is_asked_of_the_node_and_a_filter_hides_no_upgrade(
