@@ -29,7 +29,8 @@ pub enum Code {
 
 impl Code {
     fn of(number: u32, said: &str) -> Self {
-        let is_dead_process = ["CHILD_WAS_NOT_EXITED_NORMALLY", "Cannot write into pipe"];
+        let is_dead_process =
+            ["CHILD_WAS_NOT_EXITED_NORMALLY", "Cannot write into pipe", "Arrow stream is empty"];
         match number {
             75 | 302 | 754 if is_dead_process.iter().any(|words| said.contains(words)) => {
                 Self::WorksIfRepeated

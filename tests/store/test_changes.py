@@ -25,7 +25,8 @@ def test_a_reader_sees_each_block_whole_after_each_write(raw, on_write):
     assert seen == {"[[24, 1, 1], [56, 1, 1]]", "[[16, 1, 1], [56, 1, 1]]"}
 
 
-def test_with_no_versions_it_follows_the_view_through_a_merge(raw):
+def test_with_no_versions_it_follows_the_view_through_a_merge(ch, url, tmp_path):
+    raw = Raw(ch, url, tmp_path, "MergeTree ORDER BY block_number")
     raw.ch.run("ALTER TABLE raw RENAME COLUMN insert_version TO other; SYSTEM STOP MERGES raw")
     raw.add(1)
     raw.add(1, fork=1)
@@ -245,4 +246,4 @@ def test_calls_traces_and_senders(raw):
     insert(ch, "traces", trace(101, 0, "", TOKENS[0], payment(1), error="Reverted", version=2))
     raw.sync()
     assert (raw.same("calls", "decoded_calls"), raw.same("inner_calls", "decoded_traces")) == (1, 0)
-    assert raw.same() == 1 and ch.value("SELECT tx_from FROM kept") == "a1" * 20
+    assert raw.same() == 1 and ch.value("SELECT tx_from FROM kept") == "0x" + "a1" * 20

@@ -65,3 +65,15 @@ def test_raw_rows_are_never_the_side_of_a_join_that_is_held_in_memory(db, url, b
     for view in ("decoded_logs", "decoded_traces"):
         plan = db.text(f"EXPLAIN actions = 1 SELECT * FROM {view}").lower()
         assert "type: left" in plan and "type: right" not in plan
+
+
+@pytest.mark.parametrize("kind", ["MergeTree", "ReplacingMergeTree(insert_version)"])
+def test_nor_are_they_once_the_server_has_statistics(db, url, kind):
+    fill(db, f"{kind} ORDER BY (block_number, transaction_index, log_index)")
+    create(db, "views", "--logs", "theirs", only="decoded_logs")
+    create(db, "events", "t", "erc20", "--logs", "theirs", only="t__transfer")
+    for view in ["decoded_logs", "t__transfer"]:
+        for condition in ["1", "log_index = 0", "block_number < 50"]:
+            query = f"SELECT * FROM {view} WHERE {condition}"
+            db.run(f"{query} FORMAT Null")
+            assert "type: right" not in db.text(f"EXPLAIN actions = 1 {query}").lower()

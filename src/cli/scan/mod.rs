@@ -150,7 +150,13 @@ pub fn run(args: &Args) -> Result<()> {
         display.finish(outcome)
     };
     let first_sync = |keeper: &mut Keeper| {
-        keeper.sync_beside_scan(&folder, &|| options.first_sync.accept())?;
+        // A follower that has stored a row must outlast any failure, and the first sync's ends the run.
+        let on_accepted = || {
+            if !args.follow {
+                options.first_sync.accept();
+            }
+        };
+        keeper.sync_beside_scan(&folder, &on_accepted)?;
         scan::forget_silent_nodes(&client);
         if options.selection != remembered && !args.repair {
             options.selection.remember(&client)?;

@@ -45,8 +45,10 @@
         {% set engine, quoted = table.get('engine', 'View'), table.get('quoted') %}
         {% if engine in ['View', 'MaterializedView'] %}
             {% set text = 'splitByRegexp(\'[\\\\s(),;]+\', replaceRegexpAll(' ~ evm_decode._literal(table.text) ~ ", '[`\"]', ''))" %}
-            {% set inner = evm_decode._tables('has(' ~ text ~ ", database || '.' || name)" ~ (
-                '' if table.name else ' OR database = currentDatabase() AND has(' ~ text ~ ', name)'), table.cluster) %}
+            {% set is_named = 'has(' ~ text ~ ", database || '.' || name)"
+                ~ ('' if table.name else ' OR database = currentDatabase() AND has(' ~ text ~ ', name)') %}
+            {# Without a condition on the name alone, ClickHouse writes out the definition of every table that it has. #}
+            {% set inner = evm_decode._tables('position(' ~ evm_decode._literal(table.text) ~ ', name) > 0 AND (' ~ is_named ~ ')', table.cluster) %}
         {% elif engine in ['Merge', 'Buffer', 'Distributed'] %}
             {% set database, name = quoted[1:3] if engine == 'Distributed' else quoted[:2] %}
             {% set condition = 'database = ' ~ evm_decode._literal(database or table.database) ~ " AND engine != '" ~ engine ~ "' AND "

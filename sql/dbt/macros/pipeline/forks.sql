@@ -11,7 +11,10 @@
     if({{ evm_decode._or_else('empty(_evm_block_hash)', 1, type) }}, 0, cityHash64({{ evm_decode._bytes_of(table, 'block_hash') }}))
 {%- endmacro %}
 
-{# Named queries that end in _blocks. It has a row for each block and time, with the winning_fork. #}
+{# Named queries that end in _blocks. It has a row for each block and time, with the winning_fork.
+
+   ClickHouse holds in memory whichever side of a join it takes for the smaller, and a view's settings cannot stop it.
+   It has no estimate for a DISTINCT, and then keeps our order: the blocks are held, and the rows stream past. #}
 {% macro _blocks(table, blocks) %}
 {% set key = table.block_key | join(', ') %}
 {% set time = ', _evm_block_timestamp' if table.has_plain_times else '' %}
@@ -24,7 +27,7 @@
 {% if table.has_only_canonical_blocks %}
 -- The times come from the table itself, so that a WHERE on the time picks the canonical blocks to read.
 _blocks AS (
-    SELECT {{ key }}{{ shown_time }}, canonical_fork AS winning_fork
+    SELECT DISTINCT {{ key }}{{ shown_time }}, canonical_fork AS winning_fork
     FROM _canonical
     INNER JOIN (SELECT DISTINCT {{ key }}{{ time }}{{ chain }} FROM _keys) AS own
         ON canonical_chain = own_chain AND canonical_block = _evm_block_number
@@ -57,7 +60,7 @@ _forks AS (
 
 _blocks AS (
     {% set winner = evm_decode._winning_fork(table, 'rank', prefix='') %}
-    SELECT {{ key }}{{ ', arrayJoin(groupUniqArray(_evm_block_timestamp)) AS block_time' if time }},
+    SELECT DISTINCT {{ key }}{{ ', arrayJoin(groupUniqArray(_evm_block_timestamp)) AS block_time' if time }},
         {{ 'coalesce(nullIf(max(canonical_fork), 0), ' ~ winner ~ ')' if table.canonical else winner }} AS winning_fork,
         groupUniqArray(fork) AS known_forks
     FROM _forks

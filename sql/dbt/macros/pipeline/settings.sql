@@ -53,6 +53,7 @@
             "output_format_json_escape_forward_slashes": "0",
             "output_format_json_validate_utf8": "0",
             "query_plan_join_swap_table": "0",
+            "use_hash_table_stats_for_join_reordering": "0",
             "use_skip_indexes_if_final_exact_mode": "1"
         },
         "writes": {
