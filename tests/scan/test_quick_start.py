@@ -25,7 +25,10 @@ def test_the_quick_start(ch, cli, url, file_server, tmp_path):
     fetched = cli(*fetch, env=dict.fromkeys(["SOURCIFY_URL", *others], file_server))
     assert fetched.returncode == 0, fetched.stderr
 
-    def pay(wallet, amount):
+    other = f"0x{'77' * 20}"
+    assert cli("abi", "add", other, "erc20").returncode == 0
+
+    def pay(wallet, amount, token=token):
         anvil.mine(anvil.log(token, TRANSFER, word(amount * 10**18), second=wallet))
 
     def shows(*rows):
@@ -33,8 +36,10 @@ def test_the_quick_start(ch, cli, url, file_server, tmp_path):
         eventually(lambda: ch.value("EXISTS events") and ch.rows(query) == expected)
 
     with Anvil.start(1, first_block=scan[scan.index("--from-block") + 1]) as anvil:
-        anvil.call("anvil_setCode", token, EMITTER)
+        for contract in (token, other):
+            anvil.call("anvil_setCode", contract, EMITTER)
         scan[scan.index("--rpc") + 1], scan[scan.index("--url") + 1] = anvil.url, url
+        pay(0xA, 100, other)
         pay(0xA, 2)
         pay(0xB, 3)
         with subprocess.Popen([BINARY, *scan], cwd=tmp_path, env={}) as process:
