@@ -12,28 +12,26 @@
 CREATE OR REPLACE VIEW `decoded_logs` AS
 WITH
 -- Source: the columns of the table, under our names.
--- Through view, the rows are read last, so that they are never older than their keys.
+-- merge opens the table last, so that these rows are never older than their keys.
 _source AS (
-  SELECT * FROM view(
-    SELECT
-      `block_number` AS _evm_block_number,
-      toUInt64(0) AS _evm_chain_id,
-      `block_hash` AS _evm_block_hash,
-      `block_timestamp` AS _evm_block_timestamp,
-      `transaction_index` AS _evm_transaction_index,
-      `address` AS _evm_address,
-      `log_index` AS _evm_log_index,
-      `transaction_hash` AS _evm_transaction_hash,
-      `topic0` AS _evm_topic0,
-      `topic1` AS _evm_topic1,
-      `topic2` AS _evm_topic2,
-      `topic3` AS _evm_topic3,
-      `data` AS _evm_data,
-      if(ifNull(empty(_evm_block_hash), 1), 0, cityHash64(ifNull(if(length(_evm_block_hash) < 64, _evm_block_hash, unhex(right(_evm_block_hash, 64))), ''))) AS _evm_fork,
-      `insert_version` AS _evm_version
-    FROM `logs` FINAL
-    SETTINGS do_not_merge_across_partitions_select_final = 0
-  )
+  SELECT
+    `block_number` AS _evm_block_number,
+    toUInt64(0) AS _evm_chain_id,
+    `block_hash` AS _evm_block_hash,
+    `block_timestamp` AS _evm_block_timestamp,
+    `transaction_index` AS _evm_transaction_index,
+    `address` AS _evm_address,
+    `log_index` AS _evm_log_index,
+    `transaction_hash` AS _evm_transaction_hash,
+    `topic0` AS _evm_topic0,
+    `topic1` AS _evm_topic1,
+    `topic2` AS _evm_topic2,
+    `topic3` AS _evm_topic3,
+    `data` AS _evm_data,
+    if(ifNull(empty(_evm_block_hash), 1), 0, cityHash64(ifNull(if(length(_evm_block_hash) < 64, _evm_block_hash, unhex(right(_evm_block_hash, 64))), ''))) AS _evm_fork,
+    `insert_version` AS _evm_version
+  FROM merge('ethereum', '^' || regexpQuoteMeta('logs') || '$') FINAL
+  SETTINGS do_not_merge_across_partitions_select_final = 0
 ),
 
 _keys AS (
@@ -61,7 +59,7 @@ _forks AS (
 ),
 
 _blocks AS (
-  SELECT _evm_block_number, arrayJoin(groupUniqArray(_evm_block_timestamp)) AS block_time,
+  SELECT DISTINCT _evm_block_number, arrayJoin(groupUniqArray(_evm_block_timestamp)) AS block_time,
     if(uniqExactArgMax(fork, rank) = 1, argMax(fork, rank), 0) AS winning_fork,
     groupUniqArray(fork) AS known_forks
   FROM _forks
@@ -150,4 +148,4 @@ SETTINGS distinct_overflow_mode = 'throw', group_by_overflow_mode = 'throw', joi
   final = 0, join_algorithm = 'hash', join_default_strictness = 'ALL',
   max_bytes_before_external_group_by = 400000000, max_bytes_before_external_sort = 400000000, output_format_arrow_compression_method = 'none',
   output_format_json_escape_forward_slashes = 0, output_format_json_validate_utf8 = 0, query_plan_join_swap_table = 0,
-  use_skip_indexes_if_final_exact_mode = 1;
+  use_hash_table_stats_for_join_reordering = 0, use_skip_indexes_if_final_exact_mode = 1;

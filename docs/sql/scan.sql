@@ -3,30 +3,28 @@
 CREATE OR REPLACE VIEW `decoded_logs` AS
 WITH
 -- Source: the columns of the table, under our names.
--- Through view, the rows are read last, so that they are never older than their keys.
+-- merge opens the table last, so that these rows are never older than their keys.
 _source AS (
-  SELECT * FROM view(
-    SELECT
-      `block_number` AS _evm_block_number,
-      `chain_id` AS _evm_chain_id,
-      `block_hash` AS _evm_block_hash,
-      `block_timestamp` AS _evm_block_timestamp,
-      `transaction_index` AS _evm_transaction_index,
-      `address` AS _evm_address,
-      `log_index` AS _evm_log_index,
-      `transaction_hash` AS _evm_transaction_hash,
-      `topic0` AS _evm_topic0,
-      `topic1` AS _evm_topic1,
-      `topic2` AS _evm_topic2,
-      `topic3` AS _evm_topic3,
-      `data` AS _evm_data,
-      if(empty(_evm_block_hash), 0, cityHash64(concat(_evm_block_hash, ''))) AS _evm_fork
-    FROM `logs` FINAL
-    WHERE _evm_address IN (SELECT toFixedString(left(contract, 20), 20) FROM (SELECT found.contract AS contract FROM system.one ARRAY JOIN _evm_contracts('event', arrayStringConcat(materialize((SELECT groupArray(row) FROM (
-      SELECT row FROM _evm_listings_for_logs
-    ))))) AS found) WHERE length(contract) = 20)
-    SETTINGS do_not_merge_across_partitions_select_final = 0
-  )
+  SELECT
+    `block_number` AS _evm_block_number,
+    `chain_id` AS _evm_chain_id,
+    `block_hash` AS _evm_block_hash,
+    `block_timestamp` AS _evm_block_timestamp,
+    `transaction_index` AS _evm_transaction_index,
+    `address` AS _evm_address,
+    `log_index` AS _evm_log_index,
+    `transaction_hash` AS _evm_transaction_hash,
+    `topic0` AS _evm_topic0,
+    `topic1` AS _evm_topic1,
+    `topic2` AS _evm_topic2,
+    `topic3` AS _evm_topic3,
+    `data` AS _evm_data,
+    if(empty(_evm_block_hash), 0, cityHash64(concat(_evm_block_hash, ''))) AS _evm_fork
+  FROM merge('ethereum', '^' || regexpQuoteMeta('logs') || '$') FINAL
+  WHERE _evm_address IN (SELECT toFixedString(left(contract, 20), 20) FROM (SELECT found.contract AS contract FROM system.one ARRAY JOIN _evm_contracts('event', arrayStringConcat(materialize((SELECT groupArray(row) FROM (
+    SELECT row FROM _evm_listings_for_logs
+  ))))) AS found) WHERE length(contract) = 20)
+  SETTINGS do_not_merge_across_partitions_select_final = 0
 ),
 
 _keys AS (
@@ -59,7 +57,7 @@ _canonical AS (
 
 -- The times come from the table itself, so that a WHERE on the time picks the canonical blocks to read.
 _blocks AS (
-  SELECT _evm_chain_id, _evm_block_number, _evm_block_timestamp AS block_time, canonical_fork AS winning_fork
+  SELECT DISTINCT _evm_chain_id, _evm_block_number, _evm_block_timestamp AS block_time, canonical_fork AS winning_fork
   FROM _canonical
   INNER JOIN (SELECT DISTINCT _evm_chain_id, _evm_block_number, _evm_block_timestamp, toUInt64(_evm_chain_id) AS own_chain FROM _keys) AS own
     ON canonical_chain = own_chain AND canonical_block = _evm_block_number
@@ -145,4 +143,4 @@ SETTINGS distinct_overflow_mode = 'throw', group_by_overflow_mode = 'throw', joi
   final = 0, join_algorithm = 'hash', join_default_strictness = 'ALL',
   max_bytes_before_external_group_by = 400000000, max_bytes_before_external_sort = 400000000, output_format_arrow_compression_method = 'none',
   output_format_json_escape_forward_slashes = 0, output_format_json_validate_utf8 = 0, query_plan_join_swap_table = 0,
-  use_skip_indexes_if_final_exact_mode = 1;
+  use_hash_table_stats_for_join_reordering = 0, use_skip_indexes_if_final_exact_mode = 1;

@@ -1,5 +1,6 @@
 """No setting of a reader changes the rows."""
 
+import itertools
 import threading
 
 import pytest
@@ -68,6 +69,31 @@ def test_no_row_is_doubled_while_the_table_is_written(db, real_server):
                 compatibility=compatibility, merge_tree_storage_snapshot_sleep_ms=20
             )
             assert reader.value("SELECT count() - uniqExact(block_number) FROM decoded_logs") == 0
+    finally:
+        done.set()
+        writer.join()
+
+
+def test_no_block_is_lost_while_it_is_rewritten(db, real_server):
+    """Without a shared snapshot, each read of the table sees another state of it."""
+    create(db, "views", "--logs", "logs", only="decoded_logs")
+    done = threading.Event()
+
+    def rewrite():
+        for version in itertools.takewhile(lambda _: not done.is_set(), itertools.count(2)):
+            insert(db, "logs", transfer(101, 0, TOKEN, 7, version=version))
+
+    reader = db.with_settings(
+        enable_shared_storage_snapshot_in_query=0, merge_tree_storage_snapshot_sleep_ms=50
+    )
+    writer = threading.Thread(target=rewrite)
+    writer.start()
+    try:
+        for _ in range(5):
+            try:
+                assert reader.value("SELECT count() FROM decoded_logs") == 1
+            except RuntimeError as refusal:
+                assert "A block was rewritten while" in str(refusal)
     finally:
         done.set()
         writer.join()

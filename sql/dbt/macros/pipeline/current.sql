@@ -26,11 +26,11 @@
 {% set is_live = table.has_removals and 'NOT _evm_is_removed' %}
 {% set rows = '_deduplicated' if table.has_duplicates else '_source' %}
 -- Source: the columns of the table, under our names.
--- Through view, the rows are read last, so that they are never older than their keys.
+{% if table.engine.is_local %}
+-- merge opens the table last, so that these rows are never older than their keys.
+{% endif %}
 _source AS (
-    SELECT * FROM view(
-        {{ evm_decode._source(table, dict(columns, **compared), [blocks, wanted, is_live], true) }}
-    )
+    {{ evm_decode._source(evm_decode._opened_last(table), dict(columns, **compared), [blocks, wanted, is_live], true) }}
 ),
 
 _keys AS (
@@ -60,6 +60,13 @@ _current AS (
     {% endif %}
 )
 {%- endmacro %}
+
+{# ClickHouse lists a table's parts when it meets the name, but those of a merge only when it has met all names.
+   A view would do the same, and makes ClickHouse plan the whole query twice. #}
+{% macro _opened_last(table) %}
+    {% set sql = 'merge(' ~ evm_decode._literal(table.engine.database) ~ ", '^' || regexpQuoteMeta(" ~ table.name ~ ") || '$')" %}
+    {{ return(dict(table, sql=sql) if table.engine.is_local else table) }}
+{% endmacro %}
 
 {# ClickHouse passes no WHERE through a window. These windows share one sort, as they share their partition. #}
 {% macro _current_by_windows(table, columns, blocks, wanted) %}
