@@ -45,7 +45,7 @@ _keys AS (
     `log_index` AS _evm_log_index,
     if(ifNull(empty(_evm_block_hash), 1), 0, cityHash64(ifNull(if(length(_evm_block_hash) < 64, _evm_block_hash, unhex(right(_evm_block_hash, 64))), ''))) AS _evm_fork,
     `insert_version` AS _evm_version
-  FROM `logs` FINAL
+  FROM `ethereum`.`logs` FINAL
   SETTINGS do_not_merge_across_partitions_select_final = 0
 ),
 

@@ -44,7 +44,7 @@ _keys AS (
     if(empty(_evm_block_hash), 0, cityHash64(if(length(_evm_block_hash) < 64, _evm_block_hash, unhex(right(_evm_block_hash, 64))))) AS _evm_fork,
     `insert_version` AS _evm_version,
     cityHash64(_evm_transaction_index, _evm_log_index) AS _evm_position
-  FROM `logs`
+  FROM `ethereum`.`logs`
 ),
 
 -- Current: nearly every place holds one row. Only the others need the rules.

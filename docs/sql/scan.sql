@@ -37,7 +37,7 @@ _keys AS (
     `address` AS _evm_address,
     `log_index` AS _evm_log_index,
     if(empty(_evm_block_hash), 0, cityHash64(concat(_evm_block_hash, ''))) AS _evm_fork
-  FROM `logs`
+  FROM `ethereum`.`logs`
 ),
 
 -- Current: the hash that the chain has for each block.

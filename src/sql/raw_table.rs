@@ -42,14 +42,15 @@ impl fmt::Display for RawKind {
 pub struct Named {
     /// It can follow `FROM`.
     pub sql: String,
-    /// Expressions for the two parts of the name, to compare with a system table's columns.
+    /// The two parts of the name as SQL strings, to compare with a system table's columns.
     pub database: String,
     pub name: String,
 }
 
-impl From<&Table> for Named {
-    fn from(table: &Table) -> Self {
-        let database = table.database.as_deref().map_or("currentDatabase()".into(), literal);
+impl Named {
+    /// In a view, `currentDatabase()` would be the reader's.
+    fn new(table: &Table, target: &Target) -> Self {
+        let database = literal(table.database.as_deref().unwrap_or(&target.database));
         Self { sql: table.to_string(), database, name: literal(&table.name) }
     }
 }
@@ -74,7 +75,7 @@ impl Canonical {
         for table in [blocks, checkpoints] {
             client.values::<u8>(&format!("SELECT chain_id, block_number FROM {table} LIMIT 0"))?;
         }
-        Ok(Some(Self { blocks: blocks.into(), checkpoints: Some(checkpoints.to_string()) }))
+        Ok(Some(Self { blocks: Named::new(blocks, target), checkpoints: Some(checkpoints.to_string()) }))
     }
 }
 
@@ -151,7 +152,7 @@ impl RawTable {
             let is_remote = !target.cluster.is_empty();
             let arguments = [
                 Value::from_serialize(kind),
-                context! { is_remote, ..Value::from_serialize(Named::from(table)) },
+                context! { is_remote, ..Value::from_serialize(Named::new(table, target)) },
                 Value::from_serialize(&sources.columns),
                 Value::from_serialize(sources.chain),
                 sources.lower_case.into(),

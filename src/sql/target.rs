@@ -11,6 +11,8 @@ use crate::typed::quote::{identifier, literal};
 pub struct Target<'a> {
     client: Option<&'a Client>,
     pub macros: Macros,
+    /// Its name, which is empty with no client.
+    pub(super) database: String,
     /// Empty, or ` ON CLUSTER 'name'`.
     pub(super) cluster: String,
     /// The database replicates its tables itself.
@@ -28,12 +30,14 @@ impl<'a> Target<'a> {
         let mut target = Self {
             client,
             macros: Macros::new(client)?,
+            database: String::new(),
             cluster: cluster.unwrap_or_default(),
             is_replicated: false,
             sees_parts: false,
             tables: Vec::new(),
         };
         if let Some(client) = client {
+            target.database = client.value("SELECT currentDatabase() AS value")?;
             target.is_replicated = client.value(
                 "SELECT toBool(engine IN ('Replicated', 'Shared')) AS value
                 FROM system.databases WHERE name = currentDatabase()",

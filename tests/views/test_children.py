@@ -78,6 +78,8 @@ def test_a_query_reads_no_searched_part_and_a_merged_one_once(ch, sync, real_ser
     sync()
     one_block = "SELECT * FROM decoded_logs WHERE block_number = 1000"
     assert ch.read_rows(one_block) < 0.3 * rows
+    elsewhere = ch.with_settings(database="default")
+    assert elsewhere.read_rows(one_block.replace("FROM ", f"FROM {ch.database}.")) < 0.3 * rows
     ch.run("SYSTEM START MERGES logs; OPTIMIZE TABLE logs FINAL")
     assert rows < ch.read_rows(one_block) < 1.3 * rows
     insert(ch, "logs", creation(102, SECOND) | {"block_number": 5000})

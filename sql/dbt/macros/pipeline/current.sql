@@ -19,6 +19,8 @@
 {% endmacro %}
 
 {% macro _current_by_joins(table, columns, blocks, wanted) %}
+{# merge names the database, so the keys must too. #}
+{% set table = dict(table, sql=table.engine.full_name) %}
 {% set compared = evm_decode._compared_columns(table) %}
 {% set wanted_keys = not evm_decode._can_replace(table) and wanted %}
 {% set keys = columns if wanted_keys else evm_decode._keys(table) %}
@@ -64,7 +66,7 @@ _current AS (
 {# ClickHouse lists a table's parts when it meets the name, but those of a merge only when it has met all names.
    A view would do the same, and makes ClickHouse plan the whole query twice. #}
 {% macro _opened_last(table) %}
-    {% set sql = 'merge(' ~ evm_decode._literal(table.engine.database) ~ ", '^' || regexpQuoteMeta(" ~ table.name ~ ") || '$')" %}
+    {% set sql = 'merge(' ~ table.database ~ ", '^' || regexpQuoteMeta(" ~ table.name ~ ") || '$')" %}
     {{ return(dict(table, sql=sql) if table.engine.is_local else table) }}
 {% endmacro %}
 

@@ -1,5 +1,5 @@
 {# What the engines and keys under a source say about which of its rows count:
-     name, database      its own engine, and where it is
+     full_name           it with its database, as SQL
      is_local            it is a MergeTree itself, with parts and a sorting `key`
      is_remote           other servers read it
      merges              an engine replaces or collapses rows, so it is read with FINAL
@@ -27,7 +27,8 @@
     {% endfor %}
     {% set replaces = 'MergeTree' in name and 'Replacing' in name %}
     {{ return({
-        'name': name, 'database': own[0].database if own else '', 'is_local': 'MergeTree' in name, 'key': first.key if 'MergeTree' in name else [],
+        'full_name': own and evm_decode._identifier(own[0].database) ~ '.' ~ evm_decode._identifier(own[0].name),
+        'name': name, 'is_local': 'MergeTree' in name, 'key': first.key if 'MergeTree' in name else [],
         'is_remote': table.is_remote or under | selectattr('cluster') | list | length > 0,
         'merges': merging | length > 0, 'is_per_partition': result.is_per_partition, 'columns': result.columns,
         'keeps_order': 'MergeTree' in name and not merging
