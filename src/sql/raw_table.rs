@@ -75,7 +75,10 @@ impl Canonical {
         for table in [blocks, checkpoints] {
             client.values::<u8>(&format!("SELECT chain_id, block_number FROM {table} LIMIT 0"))?;
         }
-        Ok(Some(Self { blocks: Named::new(blocks, target), checkpoints: Some(checkpoints.to_string()) }))
+        Ok(Some(Self {
+            blocks: Named::new(blocks, target),
+            checkpoints: Some(checkpoints.to_string()),
+        }))
     }
 }
 

@@ -40,9 +40,9 @@ _read AS (
         {{ bytes.columns }}
     FROM {{ rows }}
     {% if layouts %}
-    {# There are seldom any, and then no address is read. #}
+    {# There are seldom any, and then no address is read. A key that is a constant would be no key. #}
     LEFT ANY JOIN _layouts
-        ON if((SELECT count() = 0 FROM _layouts), materialize(''), {{ evm_decode._bytes_of(table, 'address') }}) = _layouts.contract
+        ON if((SELECT count() = 0 FROM _layouts), ifNull(left(_evm_topic0, 0), ''), {{ evm_decode._bytes_of(table, 'address') }}) = _layouts.contract
     {% endif %}
     {% if chains %}
     LEFT ANY JOIN (SELECT contract, groupArray(chain_id) AS chains FROM ({{ chains }}) GROUP BY contract) AS listed
