@@ -1,4 +1,4 @@
-"""The views beside those of another build, such as the last release. Each has a server of its own."""
+"""The views beside those of another build, such as the last release, on two servers."""
 
 import subprocess
 from collections.abc import Iterator
@@ -14,10 +14,12 @@ REGISTRY = ["event_signatures", "function_signatures", "contracts_registry"]
 
 # Any parameter that holds an address will do. One that a real factory logs comes first.
 FACTORY = """SELECT contract_address AS factory_address, event_name AS creation_event_name,
-        key AS child_address_param, 'Child' AS child_contract_type, 'erc20' AS child_abi_source_address
+        key AS child_address_param, 'Child' AS child_contract_type,
+        'erc20' AS child_abi_source_address
     FROM decoded_logs ARRAY JOIN mapKeys(decoded_params) AS key
     WHERE length(decoded_params[key]) = 42 GROUP BY ALL
-    ORDER BY event_name LIKE '%Created' AND key IN ('pair', 'pool') DESC, count(), 1, 2, 3 LIMIT 1"""
+    ORDER BY event_name LIKE '%Created' AND key IN ('pair', 'pool') DESC, count(), 1, 2, 3
+    LIMIT 1"""
 
 
 @dataclass

@@ -52,7 +52,8 @@ FORMS = {
             action_call_type, action_type)) AS action_call_type,
         if(action_type = 'create', result_address, action_to) AS action_to,
         '0x' || hex(toUInt64(action_value)) AS action_value)""",
-    "parity": f"""* REPLACE (if((action_type = 'suicide') AS gone, NULL, action_from) AS action_from,
+    "parity": f"""* REPLACE (
+            if((action_type = 'suicide') AS gone, NULL, action_from) AS action_from,
             if(gone, NULL, action_to) AS action_to, if(gone, NULL, action_value) AS action_value),
         if(gone, '{ALICE}', NULL) AS action_address,
         if(gone, '{HEIR}', NULL) AS action_refund_address, if(gone, 8, NULL) AS action_balance""",
