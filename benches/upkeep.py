@@ -5,7 +5,7 @@ import json
 import os
 import statistics
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from benches.models import LOGS_PER_BLOCK, REPLACING, create_logs, every_column
@@ -69,7 +69,7 @@ def small_changes(clickhouse: ClickHouse, folder: Path, rows: int) -> Iterator[s
     old = rows // LOGS_PER_BLOCK // 10
     clickhouse.run("SYSTEM START MERGES logs; OPTIMIZE TABLE logs FINAL")
     sync(clickhouse.url, folder)
-    changes = {
+    changes: dict[str, Callable[[], None]] = {
         "one old block is deleted": lambda: clickhouse.run(
             f"ALTER TABLE logs DELETE WHERE block_number = {old} SETTINGS mutations_sync = 1"
         ),

@@ -142,5 +142,5 @@ SETTINGS distinct_overflow_mode = 'throw', group_by_overflow_mode = 'throw', joi
   defer_partition_pruning_after_final = 1, distributed_group_by_no_merge = 0, enable_global_with_statement = 1,
   final = 0, join_algorithm = 'hash', join_default_strictness = 'ALL',
   max_bytes_before_external_group_by = 400000000, max_bytes_before_external_sort = 400000000, output_format_arrow_compression_method = 'none',
-  output_format_json_escape_forward_slashes = 0, output_format_json_validate_utf8 = 0, query_plan_join_swap_table = 0,
-  use_hash_table_stats_for_join_reordering = 0, use_skip_indexes_if_final_exact_mode = 1;
+  output_format_json_escape_forward_slashes = 0, output_format_json_named_tuples_as_objects = 1, output_format_json_validate_utf8 = 0,
+  query_plan_join_swap_table = 0, use_hash_table_stats_for_join_reordering = 0, use_skip_indexes_if_final_exact_mode = 1;

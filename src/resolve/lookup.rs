@@ -187,11 +187,12 @@ mod tests {
     }
 
     #[test]
-    fn other_names_count_once_unless_they_are_swapped() {
-        let others = [TOKEN, RENAMED, OTHER_FLAGS];
-        assert_excerpts(&[], &others, &[NO_ENTRY, (&[3], &[TOKEN, OTHER_FLAGS])]);
-        let others = [TOKEN, RENAMED, SWAPPED];
-        assert_excerpts(&[], &others, &[NO_ENTRY, (&[3], &others)]);
+    fn other_names_count_once_unless_entries_conflict() {
+        assert_excerpts(&[], &[TOKEN, RENAMED], &[NO_ENTRY, (&[3], &[TOKEN])]);
+        for conflicting in [SWAPPED, OTHER_FLAGS] {
+            let others = [TOKEN, RENAMED, conflicting];
+            assert_excerpts(&[], &others, &[NO_ENTRY, (&[3], &others)]);
+        }
     }
 
     #[test]

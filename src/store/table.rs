@@ -116,7 +116,7 @@ impl Definition {
 impl Layout {
     pub fn read(client: &Client, target: &Target, rows: &Rows, name: &str) -> Result<Self> {
         let described: Vec<Column> = client.rows(&format!("DESCRIBE ({})", rows.view))?;
-        let columns = Vec::from_iter(described.into_iter().map(Column::as_stored));
+        let columns = Vec::from_iter(described.into_iter().map(Column::into_stored));
         let is_right = |found: &[Column]| {
             let ours = found.iter().filter(|one| columns.iter().any(|ours| ours.name == one.name));
             ours.eq(&columns) && own_names(found, &columns).len() == columns.len()
@@ -206,7 +206,7 @@ impl Layout {
 }
 
 impl Column {
-    fn as_stored(self) -> Self {
+    fn into_stored(self) -> Self {
         let Self { name, r#type: ty } = self;
         let ty = if let Some((_, ty)) = INTERNAL_TYPES.iter().find(|(own, _)| *own == name) {
             ty.to_string()

@@ -58,7 +58,9 @@ def test_an_upgrade_that_no_version_settles_is_a_warning(warehouse, tmp_path):
     insert(ch, "logs", move(109, 0), move(110, 1), log(110, 2, PROXY, [topic("Old()")]))
     assert [warnings for _, warnings in ch.rows(SENDERS)] == [["ambiguous_abi"]] * 2 + [[]]
     add_versions(ch, (FIRST, 0, 0, 109), (SECOND.upper(), 0, 110, 0))
-    assert ch.rows(SENDERS) == [[ALICE, []], [BOB, []], ["", []]]
+    named = {"enable_named_columns_in_function_tuple": 1}
+    for reader in [ch, ch.with_settings(**named, output_format_json_named_tuples_as_objects=0)]:
+        assert reader.rows(SENDERS) == [[ALICE, []], [BOB, []], ["", []]]
     assert ch.value("SELECT countIf(error != '') FROM decoded_logs") == 0
 
 

@@ -115,7 +115,8 @@ def test_all_forms_agree(ch, is_tidy):
         ch.run(f"CREATE TABLE {table} ({columns}) ENGINE = {engine}")
         ch.run(f"SYSTEM STOP MERGES {table}" if table != "log" else "")
         script = create(ch, "views", "--logs", table, only="decoded_logs(_by_block)?")
-        assert ("ROW_NUMBER" in script) == (table == "log" or not has_snapshots(ch))
+        is_ranked = table == "log" or (table == "plain" and not has_snapshots(ch))
+        assert ("ROW_NUMBER" in script) == is_ranked
         ch.run(f"RENAME TABLE decoded_logs TO {table}_view, decoded_logs_by_block TO {table}_range")
     snapshots = [{"enable_shared_storage_snapshot_in_query": n} for n in (0, 1)]
     readers = [ch.with_settings(**one) for one in snapshots] if has_snapshots(ch) else [ch]

@@ -41,7 +41,7 @@
     {% if not run_query('EXISTS TABLE ' ~ evm_decode._memory())[0][0] %}
         {% do run_query('CREATE TABLE IF NOT EXISTS ' ~ evm_decode._memory() ~ ' (model String, call String, facts String, is_next UInt8,'
             ~ ' recorded_at DateTime64(9), contracts Array(Tuple(String, UInt64))) ENGINE = ReplacingMergeTree(recorded_at) ORDER BY (model, call, is_next)'
-            ~ " SETTINGS distributed_ddl_output_mode = '" ~ evm_decode._pinned_settings().writes.distributed_ddl_output_mode ~ "'") %}
+            ~ " COMMENT 'What the last runs of evm_decode models left' SETTINGS distributed_ddl_output_mode = '" ~ evm_decode._pinned_settings().writes.distributed_ddl_output_mode ~ "'") %}
     {% endif %}
     {% do evm_decode._record(job, {}, evm_decode._contract_digests(job.abis, job.plan), true) %}
     {% if load_relation(this) is none %}

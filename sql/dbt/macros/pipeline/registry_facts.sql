@@ -3,11 +3,13 @@
    src/udf/registry/facts.rs has them all. #}
 
 {# A query of one fact, or of one for each group of a table's rows that agree in `fields`. `lists` gather the rest, so
-   that what many rows share is sent once. Both map a name to its SQL. #}
+   that what many rows share is sent once. Both map a name to its SQL.
+
+   The values have no aliases: some servers would name the tuple's fields by those, and the cast would then empty them. #}
 {% macro _fact(name, fields, table=none, lists={}, condition=none) %}
 SELECT concat('{"{{ name }}":', toJSONString(CAST(tuple(
-    {% for field, sql in fields.items() %}
-    {{ ', ' if not loop.first }}{{ evm_decode._as_text(sql) }} AS _evm_fact_{{ field }}
+    {% for sql in fields.values() %}
+    {{ ', ' if not loop.first }}{{ evm_decode._as_text(sql) }}
     {% endfor %}
     {% for sql in lists.values() %}
     , {{ 'groupArray(' ~ evm_decode._as_text(sql) ~ ')' if sql else '[]' }}
@@ -15,7 +17,8 @@ SELECT concat('{"{{ name }}":', toJSONString(CAST(tuple(
 ) AS Tuple({{ fields | join(' String, ') }} String{% for field in lists %}, {{ field }} Array(String){% endfor %}))), '}') AS row
 {% if table %}
 FROM {{ table }}{{ ' WHERE ' ~ condition if condition }}
-GROUP BY _evm_fact_{{ fields | join(', _evm_fact_') }}
+GROUP BY {% for sql in fields.values() %}{{ ', ' if not loop.first }}{{ evm_decode._as_text(sql) }}{% endfor %}
+
 {% endif %}
 {% endmacro %}
 

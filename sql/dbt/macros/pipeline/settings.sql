@@ -51,6 +51,7 @@
             "max_bytes_before_external_sort": "400000000",
             "output_format_arrow_compression_method": "none",
             "output_format_json_escape_forward_slashes": "0",
+            "output_format_json_named_tuples_as_objects": "1",
             "output_format_json_validate_utf8": "0",
             "query_plan_join_swap_table": "0",
             "use_hash_table_stats_for_join_reordering": "0",
